@@ -117,7 +117,6 @@ export const cursor: BuiltIn = {
       return { kind: 'failed', reason: 'cursor has no such chat in this folder', conversationLost: true };
     const { transcript, meter } = agent;
     const { argv, env } = await prepare(turn);
-    agent.lingersIdle = true;
 
     function onToolCall({ subtype, call_id: id, tool_call: calls = {} }: Event): void {
       const [kind = 'tool', call = {}] = Object.entries(calls).find(([key]) => /ToolCall$|^function$/.test(key)) ?? [];

@@ -38,9 +38,10 @@ test('a chat is resumed, and one that is gone is started afresh with its task', 
   ]);
 });
 
-test('its result stands though it does not exit', async () => {
+test('one that stays after its result is ended, and fails with its summary kept', async () => {
   expect(await plane.run('linger', cursor)).toMatchObject({
-    status: 'succeeded',
+    status: 'failed',
+    reason: expect.stringContaining('cursor was still running 0.5 s after its result'),
     summary: 'auto was first told: linger',
   });
 });

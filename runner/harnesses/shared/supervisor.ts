@@ -44,9 +44,6 @@ export class Supervisor {
   readonly instructions = new Instructions();
   /** Until its prompt is in, the CLI may be silent for a minute, however short the limit. */
   startsSlowly = false;
-  /** The CLI is known to stay after its result with nothing left to do, so having to end it is no failure. */
-  lingersIdle = false;
-  private endedIdle = false;
   private outcome?: Outcome;
   private readonly errors = new LastWords();
   private cli?: RunningCommand;
@@ -176,7 +173,7 @@ export class Supervisor {
       const [wrapperCode] = await Promise.all([cli.exited, closed, capturing]);
       reader.end();
       text.end();
-      const code = this.endedIdle ? 0 : (this.exitCode ?? (wrapperCode || 1));
+      const code = this.exitCode ?? (wrapperCode || 1);
       if (code === 0 && exitIsResult) this.succeed(this.transcript.lastText || output.lastLine);
       if (!this.outcome || (code !== 0 && this.outcome.kind === 'succeeded'))
         this.outcome = this.outcomeOfExit(code, output, errors);
@@ -233,8 +230,7 @@ export class Supervisor {
     this.lingering ??= setTimeout(() => {
       const what = this.exitCode === undefined ? 'was still running' : 'had left a process that held its output';
       const reason = `${this.name} ${what} ${lingerSeconds} s after its result, and was ended (harnessTimeouts.lingerSeconds)`;
-      this.endedIdle = this.lingersIdle && !this.exitCode && !!this.outcome;
-      if (!this.endedIdle && !this.exitCode && (!this.outcome || this.outcome.kind === 'succeeded'))
+      if (!this.exitCode && (!this.outcome || this.outcome.kind === 'succeeded'))
         this.outcome = { kind: 'failed', reason, summary: this.outcome?.summary };
       this.cli?.stop();
     }, lingerSeconds * 1000).unref();
