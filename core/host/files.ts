@@ -1,6 +1,5 @@
 import { execFile } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { codeOf } from '../errors';
@@ -32,13 +31,13 @@ export function writeJson(file: string, value: unknown): void {
   writePrivate(file, JSON.stringify(value));
 }
 
-/** Also removes what a tool has made read-only, as Go does with its modules. */
-export async function removeFolder(folder: string): Promise<void> {
-  const remove = (): Promise<void> => rm(folder, { recursive: true, force: true });
-  await remove().catch(async () => {
-    await promisify(execFile)('chmod', ['-R', 'u+rwX', folder]);
-    await remove();
-  });
+/**
+ * Also removes what a tool has made read-only, as Go does with its modules. In another process, since
+ * Node's own `rm` queues a call for every file at once, ahead of all else that needs its threads.
+ */
+export async function removeFolder(...folders: string[]): Promise<void> {
+  const script = 'rm -rf -- "$@" 2>/dev/null || { chmod -R -- u+rwX "$@" 2>/dev/null; rm -rf -- "$@"; }';
+  await promisify(execFile)('/bin/sh', ['-c', script, 'sh', ...folders]);
 }
 
 /** None for a folder that does not exist. */

@@ -1,10 +1,7 @@
-import { existsSync, mkdirSync, readdirSync, renameSync } from 'node:fs';
-import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Refusal } from '../../../core/errors';
 import { type HarnessFacts, whyNoKey } from '../../../core/harnesses';
 import { isFull } from '../../../core/host/disk';
-import { readIfPresent, removeFolder, writePrivate } from '../../../core/host/files';
+import { readIfPresent, writePrivate } from '../../../core/host/files';
 import { newId } from '../../../core/host/ids';
 import { isAlive } from '../../../core/host/processes';
 import { type Repeating, repeat } from '../../../core/host/repeat';
@@ -15,10 +12,10 @@ import { DISK_IS_FULL, type Executor, type ExecutorPlane, type Launch, NoRoom } 
 import { type LocalOptions, Outfitter } from './boot';
 import { killRunner, outcomeOfDead, type Runner, readRunner, runFolder, runIdsIn, writeRunner } from './runners';
 import { Spawner } from './spawner';
+import { Trash } from './trash';
 
 const WATCH_MS = 250;
 const SWEEP_MS = 15_000;
-const EMPTY_AFTER_MS = 500;
 
 interface Watched extends Runner {
   /** Adopted from an earlier plane, so no exit event will come. */
@@ -32,8 +29,8 @@ export class LocalExecutor implements Executor {
   readonly host: string;
   private readonly outfitter: Outfitter;
   private readonly spawner: Spawner;
+  private readonly trash: Trash;
   private readonly watched = new Map<string, Watched>();
-  private readonly removals = new Set<Promise<void>>();
   private plane?: ExecutorPlane;
   private timers: Repeating[] = [];
 
@@ -43,6 +40,7 @@ export class LocalExecutor implements Executor {
     writePrivate(idFile, this.host);
     this.outfitter = new Outfitter(options);
     this.spawner = new Spawner(options);
+    this.trash = new Trash(options.home, options.log);
   }
 
   whyNotReady(harness: HarnessFacts): string | undefined {
@@ -116,8 +114,7 @@ export class LocalExecutor implements Executor {
       this.watched.set(runner.runId, { ...runner, adopted: true });
     await this.reportDead();
     await this.sweep();
-    const trash = home.path('trash');
-    for (const name of existsSync(trash) ? readdirSync(trash) : []) this.empty(join(trash, name));
+    this.trash.takeLeftovers();
     this.spawner.warmUp();
     const onError = (err: unknown): void => log.warn({ err }, 'cannot check on runners');
     this.timers = [repeat(WATCH_MS, () => this.reportDead(), onError), repeat(SWEEP_MS, () => this.sweep(), onError)];
@@ -126,7 +123,7 @@ export class LocalExecutor implements Executor {
   async close(): Promise<void> {
     this.plane = undefined;
     this.spawner.close();
-    await Promise.all([...this.timers.map((timer) => timer.stop()), ...this.removals]);
+    await Promise.all([...this.timers.map((timer) => timer.stop()), this.trash.close()]);
   }
 
   /** Also tries again where a report has failed. */
@@ -160,21 +157,7 @@ export class LocalExecutor implements Executor {
     }
   }
 
-  /** Moves the folder aside at once, and deletes it off the path to the next step. */
   private remove(runId: string): void {
-    const { home } = this.options;
-    if (!existsSync(runFolder(home, runId))) return;
-    const trash = home.path('trash', newId(runId));
-    mkdirSync(home.path('trash'), { recursive: true });
-    renameSync(runFolder(home, runId), trash);
-    this.empty(trash);
-  }
-
-  private empty(folder: string): void {
-    const removal = sleep(EMPTY_AFTER_MS)
-      .then(() => removeFolder(folder))
-      .catch((err) => this.options.log.warn({ err, folder }, 'cannot delete a workspace'))
-      .finally(() => this.removals.delete(removal));
-    this.removals.add(removal);
+    this.trash.add(runFolder(this.options.home, runId));
   }
 }
