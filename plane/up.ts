@@ -6,18 +6,13 @@ import { messageOf, Refusal } from '../core/errors';
 import type { HarnessFacts } from '../core/harnesses';
 import { writePrivate } from '../core/host/files';
 import type { Home } from '../core/host/home';
-import { repeat } from '../core/host/repeat';
 import { createApp } from '../mcp-gateway/app';
 import type { Gateway } from '../mcp-gateway/context';
 import { fireOnSchedule } from '../mcp-gateway/firing';
 import { createEmbedder } from '../mcp-gateway/memory/embedders';
 import { Embeddings } from '../mcp-gateway/memory/embeddings';
-import { sendNotifications } from '../mcp-gateway/notifications/sender';
-import { keepMirrorsFresh } from '../mcp-gateway/repos';
-import { watchForSilence } from '../mcp-gateway/silent-runners';
 import { advanceSwarm } from '../mcp-gateway/swarm/step';
 import { handleEvent } from '../mcp-gateway/triggers/handle';
-import { pollGitHub } from '../mcp-gateway/triggers/polling';
 import { checkTriggers } from '../mcp-gateway/triggers/start';
 import { syncAllCrons } from '../store/crons';
 import { Database } from '../store/database';
@@ -30,6 +25,7 @@ import { Wakeups } from '../store/wakeups';
 import { Vcs } from '../vcs';
 import { checkGitVersion } from '../vcs/git';
 import { withoutCredentials } from '../vcs/upstream';
+import { startChores } from './chores';
 import { loadConfig } from './config';
 import { createExecutor } from './executor';
 import { drain, listen, reachableAt, reservePort } from './http-server';
@@ -71,21 +67,7 @@ export interface Plane {
 export async function startPlane(options: UpOptions): Promise<Plane> {
   const { home, host, role, say } = options;
   const { env } = process;
-  if (options.devTokens && !isLoopback(host))
-    throw new Refusal(
-      400,
-      'The dev tokens are public, so --dev-tokens works only on loopback. Leave out --host, or list staticUsers in the config.',
-    );
-  if (role !== 'all' && needsEmbedded(env))
-    throw new Refusal(
-      400,
-      `--role ${role} shares its state with other processes, so it needs DATABASE_URL and TEMPORAL_ADDRESS.`,
-    );
-  const { config, files } = loadConfig(home, options.config, options.devTokens, env);
-  if (role === 'worker' && !config.planeUrl)
-    throw new Refusal(400, '--role worker needs METAPROMPT_PLANE_URL, where its runners reach a gateway.');
-
-  checkTriggers(config);
+  const { config, files } = checkedConfig(options, env);
   const protocol = tracingProtocol(env);
   const embedder = createEmbedder(role === 'worker' ? { embeddingProvider: 'hash' } : config.memory, env);
 
@@ -201,22 +183,7 @@ export async function startPlane(options: UpOptions): Promise<Plane> {
     host,
   );
   writePrivate(home.urlFile, `${config.planeUrl && role === 'worker' ? config.planeUrl : url}\n`);
-  const chores = [
-    services.supervise(log),
-    ...keepMirrorsFresh(gateway),
-    repeat(
-      600_000,
-      () => database.transaction(wakeOpenQueues),
-      (err) => log.warn({ err }, 'cannot wake the merge queues'),
-    ),
-    ...operator.start(),
-    repeat(
-      86_400_000,
-      () => database.transaction(syncAllCrons),
-      (err) => log.warn({ err }, "cannot renew the crons' Schedules"),
-    ),
-    ...(serves ? [watchForSilence(gateway), pollGitHub(gateway), sendNotifications(gateway), gateway.embeddings] : []),
-  ];
+  const chores = [services.supervise(log), ...operator.start(), ...startChores(gateway, serves)];
 
   return {
     url,
@@ -230,4 +197,24 @@ export async function startPlane(options: UpOptions): Promise<Plane> {
       await Promise.all([database.close(), temporal.connection.close()]);
     },
   };
+}
+
+/** Refuses what cannot work before anything is started. */
+function checkedConfig(options: UpOptions, env: NodeJS.ProcessEnv): ReturnType<typeof loadConfig> {
+  const { home, host, role } = options;
+  if (options.devTokens && !isLoopback(host))
+    throw new Refusal(
+      400,
+      'The dev tokens are public, so --dev-tokens works only on loopback. Leave out --host, or list staticUsers in the config.',
+    );
+  if (role !== 'all' && needsEmbedded(env))
+    throw new Refusal(
+      400,
+      `--role ${role} shares its state with other processes, so it needs DATABASE_URL and TEMPORAL_ADDRESS.`,
+    );
+  const { config, files } = loadConfig(home, options.config, options.devTokens, env);
+  if (role === 'worker' && !config.planeUrl)
+    throw new Refusal(400, '--role worker needs METAPROMPT_PLANE_URL, where its runners reach a gateway.');
+  checkTriggers(config);
+  return { config, files };
 }
