@@ -20,6 +20,8 @@ const DEFAULTS = {
   /** How long what is left over, or lags in Temporal's lists, has to clear. */
   settleMs: 45_000,
   kinds: /./,
+  /** A round is one large graph, with faults from its start to its end. */
+  large: false,
   /** Whether these violations end the campaign. */
   isEnough: (violations) => violations.length > 0,
 };
@@ -34,13 +36,14 @@ async function strike({ world, users, tally, options }, random, count) {
   const underWay = new Map();
   let [hits, misses] = [0, 0];
   const unseen = () => kinds.filter(({ name }) => !tally.has(name));
-  for (let number = 0; hits < count || unseen().length; await sleep(options.gapMs)) {
+  const wantsMore = () => options.large || hits < count;
+  for (let number = 0; !users.finishing && (wantsMore() || unseen().length); await sleep(options.gapMs)) {
     if (misses > MOST_MISSES)
       throw new Error(`too many faults find nothing to hit: ${unseen().map(({ name }) => name)}`);
     const own = random.fork(number++);
     const due = unseen().filter((kind) => ![...underWay.values()].includes(kind));
     // More of the others would only slow the work that the last kinds have yet to hit.
-    if (hits >= count && due.length === 0) continue;
+    if (!wantsMore() && due.length === 0) continue;
     const kind = due.length ? own.pick(due) : own.weighted(kinds);
     const [startedAt, wasBusy] = [new Date(), users.inFlight > 0];
     const striking = kind.strike(world, own, options).then((hit) => {
@@ -74,7 +77,7 @@ async function playRound(campaign, number, count) {
   const { world, random, options } = campaign;
   const users = new Users(world, random.fork('graphs'), number);
   const round = { ...campaign, users, since: new Date(), witness: new Witness(world) };
-  const working = users.work(options.graphsAtOnce);
+  const working = options.large ? users.runLargeGraph() : users.work(options.graphsAtOnce);
   try {
     await strike(round, random.fork(`faults ${number}`), count);
     users.finish();

@@ -52,3 +52,16 @@ export function randomGraph(random, name) {
   const land = random.chance(0.5) ? { branch: 'main', check: 'test -d work' } : undefined;
   return { harness: 'shell', repo: 'app', land, agents: stepsOf(random, name, 0) };
 }
+
+/** Too large to be one workflow's children, or for one history to hear of all its ends. */
+export function largeGraph(random, name) {
+  const [layers, width] = [20, 6];
+  const idAt = (layer, index) => `${name}-${layer}${'abcdef'[index]}`;
+  const agents = Array.from({ length: layers * width }, (_, number) => {
+    const [layer, index] = [Math.floor(number / width), number % width];
+    const id = idAt(layer, index);
+    const after = layer ? [...new Set([index, random.between(0, width - 1)])].map((at) => idAt(layer - 1, at)) : [];
+    return { id, after, prompt: scriptOf(id, [`need ${after.join(' ')}`, 'post']) };
+  });
+  return { harness: 'shell', repo: 'app', agents };
+}

@@ -1,9 +1,9 @@
 CHAOS_TESTS := $(BIN)/vitest run --config test/chaos/vitest.config.ts
 ISOLATED := test/chaos/isolated.sh
 
-.PHONY: chaos chaos-local chaos-kubernetes chaos-short chaos-cases chaos-recovery chaos-planted
+.PHONY: chaos chaos-local chaos-kubernetes chaos-large chaos-short chaos-cases chaos-recovery chaos-planted
 
-chaos: chaos-local chaos-kubernetes
+chaos: chaos-local chaos-kubernetes chaos-large
 
 chaos-local: tools
 	FAULTS=$(or $(FAULTS),700) $(ISOLATED) $(CHAOS_TESTS) chaos.test
@@ -11,8 +11,11 @@ chaos-local: tools
 chaos-kubernetes: cluster-tools
 	FAULTS=$(or $(FAULTS),300) $(WITH_CLUSTER) $(CHAOS_TESTS) chaos.test
 
+chaos-large: tools
+	FORM=large FAULTS=$(or $(FAULTS),25) $(ISOLATED) $(CHAOS_TESTS) chaos.test
+
 chaos-short: tools
-	BRIEF=yes SEED=$(or $(SEED),1) FAULTS=$(or $(FAULTS),25) $(ISOLATED) $(CHAOS_TESTS) chaos.test
+	FORM=short SEED=$(or $(SEED),1) FAULTS=$(or $(FAULTS),25) $(ISOLATED) $(CHAOS_TESTS) chaos.test
 
 chaos-cases: tools
 	$(ISOLATED) $(CHAOS_TESTS) cases.test $(ARGS)

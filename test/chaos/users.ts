@@ -1,7 +1,7 @@
 // The people of a round: they keep graphs in flight, approve steps, raise budgets, run crons and kill some runs.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { randomGraph, scriptOf } from './graphs';
+import { largeGraph, randomGraph, scriptOf } from './graphs';
 import { USERS } from './world';
 
 const POLICIES = ['Allow', 'Forbid', 'Replace'];
@@ -37,6 +37,16 @@ export class Users {
     const lanes = Array.from({ length: graphsAtOnce }, () => this.launchGraphs());
     void this.answer();
     return Promise.all([...lanes, this.runCron()]);
+  }
+
+  /** In place of `work`. */
+  async runLargeGraph() {
+    const [user] = USERS;
+    const { runId } = await this.call(user, 'pipeline.run', largeGraph(this.random, `r${this.round}large`));
+    this.inFlight++;
+    await this.call(user, 'run.wait', { runId });
+    this.inFlight--;
+    this.finish();
   }
 
   finish() {
