@@ -1,6 +1,8 @@
 import type { Client } from '@temporalio/client';
 import {
   type ActivityInterceptorsFactory,
+  DefaultLogger,
+  type LogEntry,
   makeTelemetryFilterString,
   NativeConnection,
   Runtime,
@@ -81,20 +83,17 @@ export async function startWorker(
 }
 
 function installRuntime(log: Logger): void {
-  const quiet = (): void => {};
-  const pass =
-    (level: 'warn' | 'error') =>
-    (message: string, fields: object = {}) => {
-      // A failed run ends its workflow as failed on purpose.
-      if (message === 'Workflow failed') return;
-      // To Temporal, a run id is that of one execution of a workflow.
-      const { error: err, taskToken: _, runId: workflowRunId, ...rest } = fields as Record<string, unknown>;
-      const runId = String(rest.workflowId).startsWith('run_') ? rest.workflowId : undefined;
-      log[level]({ runId, workflowRunId, ...rest, err }, message);
-    };
+  function pass({ level, message, meta = {} }: LogEntry): void {
+    // A failed run ends its workflow as failed on purpose.
+    if (message === 'Workflow failed') return;
+    // To Temporal, a run id is that of one execution of a workflow.
+    const { error: err, taskToken: _, runId: workflowRunId, ...rest } = meta;
+    const runId = String(rest.workflowId).startsWith('run_') ? rest.workflowId : undefined;
+    log[level === 'WARN' ? 'warn' : 'error']({ runId, workflowRunId, ...rest, err }, message);
+  }
   Runtime.install({
     shutdownSignals: [],
-    logger: { log: quiet, trace: quiet, debug: quiet, info: quiet, warn: pass('warn'), error: pass('error') },
+    logger: new DefaultLogger('WARN', pass),
     telemetryOptions: {
       logging: { filter: makeTelemetryFilterString({ core: 'ERROR', other: 'ERROR' }), forward: {} },
     },
