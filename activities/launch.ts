@@ -29,7 +29,7 @@ export async function launch(context: ActivityContext, request: LaunchRequest): 
   const { runId, attempt, salvage } = request;
   const [run, attempts] = await Promise.all([getRun(database, runId), findAttempts(database, runId)]);
   const existing = attempts.find((other) => other.attempt === attempt);
-  if (existing?.claimedAt || existing?.endedAt) return { state: 'launched' };
+  if (existing?.claimedAt || existing?.endedAt || isOver(run, salvage)) return { state: 'launched' };
   const elsewhere = ({ host }: RunRecord): LaunchResult | undefined =>
     host && host !== executor.host && !request.anywhere
       ? { state: 'elsewhere', taskQueue: hostQueue(context.taskQueue, host) }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Caller } from '../core/access';
-import { Refusal } from '../core/errors';
+import { PassingFault, Refusal } from '../core/errors';
 import { sha256 } from '../core/host/ids';
 import { about } from '../core/log';
 import { id, parseOrRefuse } from '../core/schema';
@@ -81,7 +81,7 @@ export async function callTool(
     tell(200, tool.readOnly ? undefined : (runIdIn(value) ?? runIdIn(args)));
     return { content: [{ type: 'text', text: JSON.stringify(value) }] };
   } catch (error) {
-    tell(error instanceof Refusal ? error.status : isUnavailable(error) ? 503 : 500);
+    tell(error instanceof Refusal ? error.status : error instanceof PassingFault || isUnavailable(error) ? 503 : 500);
     throw about(error, { tool: tool.name, runId: runIdIn(args) ?? caller?.id });
   }
 }

@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { type ArgumentPath, codeOf, Refusal } from '../core/errors';
+import { type ArgumentPath, codeOf, PassingFault, Refusal } from '../core/errors';
 import { isOutOfSpace } from '../core/host/disk';
 import { fieldsOf } from '../core/log';
 import { isOwnHost, isOwnOrigin } from '../core/own-origin';
@@ -19,6 +19,7 @@ const GONE = new Refusal(503, 'the connection closed, or the gateway is restarti
 /** What a caller is told about an error. Only unexpected ones are logged. */
 export function failureOf({ database }: Gateway, error: unknown): Failure {
   if (error instanceof Refusal) return { status: error.status, message: error.message, path: error.path };
+  if (error instanceof PassingFault) return { status: 503, message: `${error.message}; call again` };
   if (isUnavailable(error)) return { status: 503, message: 'the database is unavailable; call again' };
   if (isOutOfSpace(error)) return { status: 503, message: "the gateway's disk is full; make room, and call again" };
   const { type, limit, expose, message } = error as {

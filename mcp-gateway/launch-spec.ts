@@ -37,7 +37,7 @@ export async function launchSpecOf(
     ]);
   // A follow-up whose conversation is gone still learns how things stood.
   const followed = run.originRunId && !run.spawnKey ? await findRuns(database, [run.originRunId]) : [];
-  await repo.mirror.commit(repo.base);
+  await repo.loadBase();
   return {
     label: labelOf(run),
     identity: identityOf(run, attempt),

@@ -24,6 +24,7 @@ import { openSite, type Site } from './site';
 import { Spool } from './spool';
 import { halt, startWatchdog } from './watchdog';
 import { Work } from './work';
+import { GitKilled } from './workspace/git-shell';
 
 /** Lets the call with which a harness ended itself finish. */
 const LAST_CALL_MS = 1000;
@@ -50,6 +51,12 @@ export async function runAttempt(boot: RunnerBoot): Promise<number> {
   clearTimeout(giveUp);
   await new Attempt(boot, spec, plane, site, claim.harnessToken).run();
   return 0;
+}
+
+/** Ends the runner with no report, so that another attempt goes on from its files and its outcome. */
+function leaveIfMachineIsAtFault(error: unknown): void {
+  leaveIfDiskIsFull(error);
+  if (error instanceof GitKilled) throw error;
 }
 
 class Attempt {
@@ -127,7 +134,7 @@ class Attempt {
       await opening;
       if (!this.outcome) await site.applyBundle(this.around);
     } catch (error) {
-      leaveIfDiskIsFull(error);
+      leaveIfMachineIsAtFault(error);
       this.end({ kind: 'fatal', reason: `cannot prepare the workspace: ${messageOf(error)}` });
     }
     // What an earlier attempt spent while alone may have reached a cap, and the plane will then say stop.
@@ -251,7 +258,7 @@ class Attempt {
         unsaved: false,
       };
     } catch (error) {
-      leaveIfDiskIsFull(error);
+      leaveIfMachineIsAtFault(error);
       return { ...spoilt('fatal', `cannot save the work: ${messageOf(error)}`), unsaved: true };
     }
   }

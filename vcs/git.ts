@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer, text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
+import { PassingFault } from '../core/errors';
 import { isFull, isOutOfSpace } from '../core/host/disk';
 import { writePrivate } from '../core/host/files';
 
@@ -32,6 +33,17 @@ export const SEALED_ENV: NodeJS.ProcessEnv = {
   GIT_COMMITTER_EMAIL: 'metaprompt@localhost',
 };
 
+const MOST_KILLS = 5;
+const killsIn = new Map<string, number>();
+
+/** Not for ever, since a merge can be too large for the machine every time. */
+function mayOutliveKill(gitDir: string): boolean {
+  const kills = (killsIn.get(gitDir) ?? 0) + 1;
+  if (kills < MOST_KILLS) killsIn.set(gitDir, kills);
+  else killsIn.delete(gitDir);
+  return kills < MOST_KILLS;
+}
+
 function start(
   gitDir: string,
   args: readonly string[],
@@ -51,9 +63,11 @@ function start(
     if (feedError && !/EPIPE|PREMATURE_CLOSE|DESTROYED/.test(feedError.code ?? '')) throw feedError;
     // Not a `GitError`, since it says nothing about the repository and can pass.
     if (isOutOfSpace(stderr) || isFull(gitDir)) throw new Error(`no space left on device for ${gitDir}`);
-    throw new GitError(
-      stderr.trim() || `git ${args[0]} ${code ? `exited with code ${code}` : 'was stopped, or took too long'}`,
-    );
+    if (code === null && !child.killed) {
+      const message = `git was ended by ${child.signalCode}`;
+      throw mayOutliveKill(gitDir) ? new PassingFault(message) : new GitError(`${message} again and again`);
+    }
+    throw new GitError(stderr.trim() || `git ${args[0]} ${code ? `exited with code ${code}` : 'took too long'}`);
   });
   exited.catch(() => {});
   return { child, exited };

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
+import { PassingFault } from '../core/errors';
 import { writePrivate } from '../core/host/files';
 import { readUpTo } from '../core/host/streams';
 import type { SnapshotStore, StoredSnapshot } from '../core/snapshots';
@@ -8,9 +9,11 @@ import { git } from './git';
 import type { Mirror } from './mirror';
 import { initBorrower } from './scratch';
 import { thinPack } from './thin-pack';
+import { UpstreamError } from './upstream';
 
 const MAX_PREPARED_BYTES = 1 << 20;
 const PREPARED_MS = 2000;
+const UPSTREAM_AWAY_MS = 30 * 60_000;
 
 function snapshotRef(id: string): string {
   return `refs/snapshots/${id}`;
@@ -20,6 +23,7 @@ function snapshotRef(id: string): string {
 export class TreeRepo {
   private readonly prepared = new Map<string, Promise<Buffer | undefined>>();
   private loading: Promise<unknown> = Promise.resolve();
+  private upstreamAwaySince?: number;
 
   constructor(
     readonly gitDir: string,
@@ -29,6 +33,16 @@ export class TreeRepo {
     readonly store: SnapshotStore,
   ) {}
 
+  /** A new replica must fetch the base of runs that are under way, and they outlast a short outage of the upstream. */
+  async loadBase(): Promise<void> {
+    await this.mirror.commit(this.base).catch((error) => {
+      if (!(error instanceof UpstreamError && error.kind === 'unreachable')) throw error;
+      this.upstreamAwaySince ??= Date.now();
+      throw Date.now() - this.upstreamAwaySince < UPSTREAM_AWAY_MS ? new PassingFault(error.message) : error;
+    });
+    this.upstreamAwaySince = undefined;
+  }
+
   /** Brings in the base and these snapshots from wherever they are kept. */
   load(ids: readonly string[]): Promise<void> {
     const loaded = this.loading.then(() => this.loadMissing(ids));
@@ -37,7 +51,7 @@ export class TreeRepo {
   }
 
   private async loadMissing(ids: readonly string[]): Promise<void> {
-    await this.mirror.commit(this.base);
+    await this.loadBase();
     const refs = join(this.gitDir, 'refs/snapshots');
     if (!existsSync(refs)) {
       initBorrower(this.gitDir, this.mirror);

@@ -2,7 +2,7 @@ import { lstatSync, type Stats } from 'node:fs';
 import { readablePath } from '../../core/conflicts';
 import { MAX } from '../../core/limits';
 import { listed, oneLine } from '../../core/text';
-import type { GitShell } from './git-shell';
+import { type GitShell, KILLED_CODE } from './git-shell';
 
 /** A copy of the agent's index, so that its staging is left alone and its stale lock is no obstacle. */
 export const SNAPSHOT_INDEX = '.git/metaprompt-index';
@@ -59,7 +59,8 @@ export async function captureFiles(
     ? `--pathspec-file-nul --pathspec-from-file=${give(['.', ...oversize.map((path) => `:(exclude,literal)${path}`)])}`
     : '';
   const add = changed.length
-    ? `${git} add --all --sparse --ignore-errors ${except} 2>${complaints} || failure='error: git add failed'; `
+    ? `${git} add --all --sparse --ignore-errors ${except} 2>${complaints} ||
+        { [ $? != ${KILLED_CODE} ] || exit ${KILLED_CODE}; failure='error: git add failed'; }; `
     : '';
   // The failure is not put among the complaints, which a full disk leaves empty.
   const tell = `{ [ ! -s ${complaints} ] || cat ${complaints}; echo "$failure"; }`;

@@ -22,6 +22,12 @@ const GIT_ENV = {
     "'core.hooksPath=/dev/null' 'core.fsmonitor=false' 'commit.gpgSign=false' 'gc.auto=0' 'core.safecrlf=false' 'core.splitIndex=false'",
 };
 
+/** How a shell reports a SIGKILL. */
+export const KILLED_CODE = 137;
+
+/** By the machine, as a rule, for want of memory. It says nothing about the workspace. */
+export class GitKilled extends Error {}
+
 /** Collects one stream's output up to each marker. */
 class Replies {
   private chunks: Buffer[] = [];
@@ -124,6 +130,7 @@ export class GitShell {
       `{ ${script}\n} </dev/null; code=$?; printf '%s%d\\n' ${this.marker} $code; printf '%s%d\\n' ${this.marker} $code >&2\n`,
     );
     const [out, error] = await Promise.race([replies, died]);
+    if (out.code === KILLED_CODE) throw new GitKilled('git was killed');
     if (out.code)
       throw new Error(
         error.output.toString().trim().slice(-1000) || `"${script.slice(0, 60)}" exited with code ${out.code}`,
@@ -144,7 +151,8 @@ export class GitShell {
     const died = Promise.all([command.exited, closed]).then(([code]) => {
       // Without a sandbox a step's `pkill sh` reaches it. The next script gets a new one.
       this.shell = undefined;
-      throw new Error(`the sandbox ended with code ${code}: ${stderr.unclaimed.trim()}`);
+      const message = `the sandbox ended with code ${code}: ${stderr.unclaimed.trim()}`;
+      throw code === KILLED_CODE ? new GitKilled(message) : new Error(message);
     });
     died.catch(() => {});
     this.shell = { command, stdout, stderr, died };

@@ -54,8 +54,8 @@ export class Outfitter {
 
   async bootFor({ run, harness, attempt, launchToken }: Launch, folder: string): Promise<RunnerBoot> {
     const { config, home, vcs, toolsFolder, planeUrl } = this.options;
-    const { mirror, base } = await vcs.tree(run);
-    await mirror.commit(base);
+    const repo = await vcs.tree(run);
+    await repo.loadBase();
     const program = this.programOf(harness);
     const harnessEnv = this.options.harnessEnv(harness);
     const mounts = [
@@ -70,7 +70,7 @@ export class Outfitter {
       planeUrlFile: config.planeUrl ? undefined : home.urlFile,
       folder,
       cacheFolder: usePackageCache(home, run),
-      objectCache: join(mirror.gitDir, 'objects'),
+      objectCache: join(repo.mirror.gitDir, 'objects'),
       jj: join(toolsFolder, 'bin', 'jj'),
       env: config.sandbox.enabled ? this.env : { ...this.env, ...proxyVariables(this.options.env) },
       harnessEnv,
