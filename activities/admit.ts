@@ -1,5 +1,5 @@
 import { backOff } from '../core/back-off';
-import { describeReached, isReached } from '../core/budget';
+import { describeReached, isCapReason, isReached } from '../core/budget';
 import { DAY_MS } from '../core/duration';
 import { rollupOf } from '../core/rollup';
 import type { RunRecord } from '../core/run';
@@ -7,6 +7,7 @@ import { type Attempt, findAttempts } from '../store/attempts';
 import type { Transaction } from '../store/database';
 import { appendSystemLine } from '../store/logs';
 import { addMessage } from '../store/messages';
+import { endOfLastOutage } from '../store/outages';
 import {
   ask,
   describeAnswer,
@@ -14,6 +15,7 @@ import {
   getQuestion,
   isOpen,
   lastAwaitedPerson,
+  markAttended,
   type Question,
 } from '../store/questions';
 import { setStatus } from '../store/run-changes';
@@ -75,6 +77,8 @@ export async function admit(context: ActivityContext, runId: string, attempt: nu
   await showWorkForApproval(context, runId);
   const { run, hold, admission } = await database.transaction(decide);
   if (hold) await showToExecutor(context, runId);
+  // A cap can also lift by itself, at midnight.
+  if (!hold && isCapReason(run.reason)) await markAttended(database, runId);
   if (hold?.cappedFrom || (!hold && run.status === 'suspended')) await showOnPipelines(context, run, hold);
   return admission;
 }
@@ -117,7 +121,8 @@ async function suspensionHold(
     void (await addMessage(transaction, run.id, `attempt ${last.attempt}`, 'resume', text));
 
   if (kind === 'throttled') {
-    const { resumeAt, since } = backOff(attempts, limits);
+    const { resumeAt, since: throttledAt } = backOff(attempts, limits);
+    const since = Math.max(throttledAt, await endOfLastOutage(transaction, limits));
     if (last.endedAt - since >= ttlMs) return expired;
     const until = Math.min(resumeAt, since + ttlMs);
     return until > Date.now()
@@ -131,8 +136,9 @@ async function suspensionHold(
   if (!waitFor) return undefined;
   if (!(await sleepOn(transaction, run.id, waitFor)))
     return tell(rollupOf(run.id, await findRuns(transaction, waitFor), limits.maxRollupBytes).combined);
-  // Time that a person takes is not held against it.
-  const until = Math.max(last.endedAt, await lastAwaitedPerson(transaction, run.rootRunId)) + ttlMs;
+  // Time that a person or an outage takes is not held against it.
+  const excused = [await lastAwaitedPerson(transaction, run.rootRunId), await endOfLastOutage(transaction, limits)];
+  const until = Math.max(last.endedAt, ...excused) + ttlMs;
   return Date.now() < until ? { reason, until } : expired;
 }
 

@@ -1,5 +1,6 @@
 import { type Client, WorkflowNotFoundError } from '@temporalio/client';
 import { type Repeating, repeat } from '../core/host/repeat';
+import { markAtWork, outageSeconds } from '../store/outages';
 import { requestKill, spawnStartOf } from '../store/run-changes';
 import { findRun, getRun, selectRuns } from '../store/runs';
 import { findGroup, findOpenGroups } from '../store/spawn-groups';
@@ -12,13 +13,14 @@ const OVERLAP_MS = 60_000;
 
 /**
  * A terminated workflow runs no clean-up. This finds those whose run or graph is still open, and
- * starts them again with a kill.
+ * starts them again with a kill. As it needs both stores, its rounds also show that the plane is at work.
  */
 export function startReconciler(context: ActivityContext, temporal: Client): Repeating {
-  const { database, taskQueue } = context;
+  const { database, taskQueue, config } = context;
   const handled = new Map<string, number>();
   let since = Date.now() - 7 * 86_400_000;
   let fullAt = Date.now() + 30_000;
+  let markAt = 0;
 
   async function killIfOpen(workflowId: string, reason: string): Promise<void> {
     const run = await findRun(database, workflowId);
@@ -68,6 +70,10 @@ export function startReconciler(context: ActivityContext, temporal: Client): Rep
     async () => {
       const [busy] = await database.query('select from runs where ended_at is null limit 1');
       if (busy) await findTerminated();
+      if (busy && Date.now() >= markAt) {
+        await markAtWork(database, config.limits);
+        markAt = Date.now() + (outageSeconds(config.limits) * 1000) / 5;
+      }
       if (Date.now() < fullAt) return;
       fullAt = Date.now() + FULL_MS;
       await findMissing();

@@ -96,12 +96,11 @@ export async function markTold(db: Queryable, id: number, attempt: number, key: 
   await db.query('update questions set told_attempt = $2, told_key = $3 where id = $1', [id, attempt, key]);
 }
 
-/** Notes on a run's root that a person has just acted. The tree must be locked. */
-export async function markAttended(transaction: Transaction, runId: string): Promise<void> {
-  await transaction.query(
-    'update runs set attended_at = now() where id = (select root_run_id from runs where id = $1)',
-    [runId],
-  );
+/** Notes on a run's root that a wait for a person has just ended. In a transaction, the tree must be locked. */
+export async function markAttended(db: Queryable, runId: string): Promise<void> {
+  await db.query('update runs set attended_at = now() where id = (select root_run_id from runs where id = $1)', [
+    runId,
+  ]);
 }
 
 /** When anything in a tree last waited for a person, who may take longer than any time-out. */

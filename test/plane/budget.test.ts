@@ -94,7 +94,14 @@ test("the daily cap stops all of one person's runs, and only an admin can lift i
   expect(await plane.get(idle.id)).toMatchObject({ status: 'suspended', attempt: 1 });
   await plane.call('run.budget', { runId: idle.id, budgetUsd: 1000 }, ADMIN);
   expect((await plane.wait(idle.id)).status).toBe('succeeded');
-  expect((await plane.call('run.kill', { runId: spender.id }, BOB)).attempt).toBe(1);
+  expect(await plane.get(spender.id)).toMatchObject({ status: 'suspended', attempt: 1 });
+
+  // As at midnight. The wait does not count against the suspend TTL of its tree.
+  await plane.sql('update daily_spend set day = day - 1');
+  await (await plane.temporal()).workflow.getHandle(spender.id).signal('wake');
+  const attended = 'select from runs where id = $1 and attended_at is not null';
+  await expect.poll(() => plane.sql(attended, [spender.id])).toHaveLength(1);
+  await plane.call('run.kill', { runId: spender.id }, BOB);
 });
 
 test('with the plane away a runner stops at its share, and what it spent is counted once', async () => {
@@ -130,6 +137,21 @@ test('the suspend TTL starts over when a person has been waited for', async () =
   const approvedAt = Date.now();
   await plane.call('run.approve', { runId: (await plane.get(id)).children[0] });
   expect((await plane.wait(id)).endedAt).toBeGreaterThanOrEqual(approvedAt + 3000);
+});
+
+test('the suspend TTL starts over after an outage of the plane', async () => {
+  const child = spawnLine([{ harness: 'stub', prompt: 'sleep:600' }]);
+  const { id } = await plane.create(turns(`${child}; ${WAIT_FOR_IDS}; sleep 600`), FAKE);
+  await plane.untilStatus(id, 'suspended');
+  await plane.kill('SIGTERM');
+  const isOutage = `select from installation where at_work_at < now() - interval '5 seconds'`;
+  await expect.poll(() => plane.sql(isOutage)).toHaveLength(1);
+  await plane.up();
+  const { reason, endedAt } = await plane.wait(id);
+  expect(reason).toContain('suspend TTL of 3 s expired');
+  const [{ back_at: backAt }] = await plane.sql('select back_at from installation');
+  expect(backAt.getTime()).toBeGreaterThan((await plane.get(id)).createdAt);
+  expect(endedAt).toBeGreaterThanOrEqual(backAt.getTime() + 3000);
 });
 
 test('what runners are lent adds up to less than the cap', async () => {
