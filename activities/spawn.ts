@@ -3,7 +3,7 @@ import { isFinal, labelOf, type RunRecord } from '../core/run';
 import { endRun, requestKill, startOf, stepEndOf } from '../store/run-changes';
 import { findRuns } from '../store/runs';
 import { wakeSleepers } from '../store/sleepers';
-import { endGroup, findSteps } from '../store/spawn-groups';
+import { endGroup, findSteps, watchSteps, withPredecessors } from '../store/spawn-groups';
 import type { ActivityContext } from './context';
 import { byId } from './work';
 
@@ -15,18 +15,20 @@ export interface Graph extends GraphState {
 export async function loadGraph({ database }: ActivityContext, groupId: string): Promise<Graph> {
   const steps = await findSteps(database, groupId);
   const own = byId(steps);
-  const outside = await findRuns(
-    database,
-    [...new Set(steps.flatMap(({ after }) => after))].filter((id) => !own.has(id)),
-  );
-  const runs = [...outside, ...steps];
+  let outsideIds = [...new Set(steps.flatMap(({ after }) => after))].filter((id) => !own.has(id));
+  // A step that goes on past a cancelled one must also wait for those before that.
+  if (outsideIds.length && steps.some(({ settings }) => settings.when !== 'success')) {
+    outsideIds = await withPredecessors(database, outsideIds);
+    await watchSteps(database, groupId, outsideIds);
+  }
+  const runs = [...(await findRuns(database, outsideIds)), ...steps];
   const indexes = new Map(runs.map(({ id }, index) => [id, index]));
   const nodeOf = (run: RunRecord): GraphNode => ({
     runId: run.id,
     name: labelOf(run),
     harness: run.harness,
     repo: run.source?.name,
-    after: own.has(run.id) ? run.after.map((id) => indexes.get(id) as number) : [],
+    after: run.after.flatMap((id) => indexes.get(id) ?? []),
     when: run.settings.when,
     judge: run.settings.judge,
     state: isFinal(run.status) ? stepEndOf({ ...run, status: run.status }) : 'waiting',

@@ -25,12 +25,30 @@ export async function insertGroup(
     partyId,
     merges,
   ]);
-  if (watchedRunIds.length === 0) return;
+  await watchSteps(transaction, id, watchedRunIds);
+}
+
+/** Has a group told when steps of earlier spawns end. */
+export async function watchSteps(db: Queryable, groupId: string, runIds: readonly string[]): Promise<void> {
+  if (runIds.length === 0) return;
   // The lock makes sure that a step which is ending right now either is seen ended or sees its watcher.
-  await transaction.query(
-    'insert into step_watchers select id, $2 from runs where id = any($1) and ended_at is null for share',
-    [watchedRunIds, id],
+  await db.query(
+    `insert into step_watchers select id, $2 from runs where id = any($1) and ended_at is null for share
+     on conflict do nothing`,
+    [runIds, groupId],
   );
+}
+
+/** These steps, and all that one of them which has not started comes after. */
+export async function withPredecessors(db: Queryable, runIds: readonly string[]): Promise<string[]> {
+  const rows = await db.query<{ id: string }>(
+    `with recursive found (id) as (
+       select unnest($1::text[])
+       union select unnest(runs.after) from found join runs using (id) where started_at is null)
+     select id from found`,
+    [runIds],
+  );
+  return rows.map(({ id }) => id);
 }
 
 export async function findGroup(db: Queryable, id: string): Promise<SpawnGroup | undefined> {

@@ -106,6 +106,28 @@ test('a step can come after one of an earlier spawn, and joins its party', async
   expect((await plane.wait(id)).status).toBe('succeeded');
 });
 
+test('a step that goes on past a cancelled one of an earlier spawn waits for all before that, and gets their work', async () => {
+  const script = [
+    spawnLine([
+      { id: 'broken', prompt: 'false' },
+      { id: 'slow', prompt: `${gate('go')}; echo slow work > slow` },
+      { id: 'both', after: ['broken', 'slow'], prompt: 'true' },
+    ]),
+    spawnLine([
+      { id: 'tidy', after: ['both'], when: 'always', prompt: 'cat slow' },
+      { id: 'dropped', after: ['both'], prompt: 'true' },
+    ]),
+    'echo spawned',
+    WAIT_FOR_IDS,
+  ];
+  const { id } = await plane.create(script.join('\n'));
+  await plane.untilOutput(id, 'spawned');
+  const [, slow, , tidy, dropped] = (await plane.get(id)).children;
+  await plane.untilStatus(dropped, 'cancelled');
+  await plane.open((await plane.get(slow)).partyId, 'go');
+  expect(await plane.wait(tidy)).toMatchObject({ status: 'succeeded', summary: 'slow work' });
+});
+
 test('from a run, run.create and pipeline.run make children, and a repeated key makes one', async () => {
   const { id, partyId } = await plane.create(`${SHOW_TOKEN}; ${gate('go')}`, onNotes);
   const token = await plane.tokenOf(id);
