@@ -11,7 +11,8 @@ import type { Activities } from '../activities';
 import { keywordPairs, type Signals } from '../core/messages';
 import type { FinalStatus, RunStatus } from '../core/run';
 
-export const RETRY = { initialInterval: '200ms', maximumInterval: '5s' } as const;
+/** Each wait is about a tenth of the outage so far. A long one adds to the history, which must not fill up. */
+export const RETRY = { initialInterval: 200, backoffCoefficient: 1.1, maximumInterval: 120_000 };
 
 /** Local activities, as a hop through a task queue costs more than most of these take. */
 export const activities = proxyLocalActivities<Activities>({

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { backOff } from '../../core/back-off';
 import { ATTEMPT_ENDS, nextStep } from '../../core/run-state';
+import { RETRY } from '../../workflows/support';
 
 const SEEDED = { seed: 20_260_101, numRuns: 500 };
 const policies = fc.record({ maxAttempts: fc.integer({ min: 1, max: 6 }), retries: fc.nat(6) });
@@ -50,4 +51,17 @@ test("the back-off doubles up to 15 minutes, obeys the vendor's wish, and starts
   expect([1, 2, 3, 9, 2000].map((count) => delayOf(Array(count).fill(throttled())))).toEqual([5, 10, 20, 900, 900]);
   expect(delayOf([throttled(1000, 7_200_000)])).toBe(7200);
   expect(delayOf([throttled(), throttled(), throttled(600_000)])).toBe(5);
+});
+
+test('an activity can fail for a week within one history, and is tried again soon after a short outage', () => {
+  const [eventsATry, mostEvents] = [6, 51_200];
+  const waitAfter = (tries) =>
+    Math.min(RETRY.initialInterval * RETRY.backoffCoefficient ** tries, RETRY.maximumInterval);
+  const triesIn = (outageMs) => {
+    let tries = 0;
+    for (let ms = 0; ms < outageMs; tries++) ms += waitAfter(tries);
+    return tries;
+  };
+  expect(triesIn(7 * 86_400_000) * eventsATry).toBeLessThan(mostEvents);
+  expect(waitAfter(triesIn(30_000))).toBeLessThan(5000);
 });
