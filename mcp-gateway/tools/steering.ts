@@ -94,7 +94,7 @@ export const steeringTools = [
       await database.transaction(async (transaction) => {
         await lockTree(transaction, run.rootRunId);
         const reached = (await findCaps(transaction, run, config.limits)).filter(isReached);
-        const uncap = caller.admin && reached.some((cap) => !cap.runId);
+        const uncap = caller.admin && reached.some((cap) => !cap.runId && !cap.swarmId);
         // After 10,000 signals, Temporal would refuse the one that ends a run.
         await setBudget(transaction, run, budgetUsd, { uncap, wake: reached.length > 0 });
         await enforceCaps(transaction, run, config.limits);

@@ -334,6 +334,8 @@ describe('a swarm', () => {
     const held = await project.until({ status: 'paused', agents: [{ status: 'suspended' }, { status: 'suspended' }] });
     expect(held.reason).toContain(`budget reached: ${project.id} has used $1.2 of $1`);
     expect((await project.cli('resume')).stderr).toContain('--budget');
+    await plane.call('run.budget', { runId: held.agents[1].runId, budgetUsd: 50 }, ADMIN);
+    expect(await plane.sql('select id from runs where uncapped_on is not null')).toEqual([]);
     await expect.poll(() => heard('budget', 'budget_reached')).toHaveLength(1);
     await project.say('resume', '--budget', '100');
     await project.hear(1, 2, 'fresh');
