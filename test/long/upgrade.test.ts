@@ -40,6 +40,13 @@ test('every workflow has a saved history', () => {
   );
 });
 
+test("a graph's workflow is saved on both sides of a continue-as-new", () => {
+  const graphs = releases.flatMap(({ histories }) => histories().filter(({ type }) => type === 'spawn'));
+  const events = graphs.flatMap(({ history }) => history.events);
+  expect(events.some((event) => event.workflowExecutionContinuedAsNewEventAttributes)).toBe(true);
+  expect(events.some((event) => event.workflowExecutionStartedEventAttributes?.continuedExecutionRunId)).toBe(true);
+});
+
 test('a history that the code does not follow is noticed', async () => {
   const run = releases[0].histories().find(({ type }) => type === 'run');
   const marker = run.history.events.find((event) => event.markerRecordedEventAttributes?.details.data);

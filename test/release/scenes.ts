@@ -43,6 +43,20 @@ export async function finishedWork(plane, { shop }) {
       );
       expect([root.status, steps.flaky.status]).toEqual(['failed', 'succeeded']);
     },
+    // Its steps start from an activity, and its workflow continues as new.
+    async largeGraph() {
+      const agents = Array.from({ length: 110 }, (_, index) => ({ id: `s${index}`, prompt: 'exit:done' }));
+      const last = { id: 'last', after: agents.map(({ id }) => id), prompt: 'exit:done' };
+      await succeeds((await plane.call('pipeline.run', { harness: 'stub', agents: [...agents, last] })).runId);
+    },
+    async graphCancelledInTemporal() {
+      const agents = [{ id: 'busy', prompt: 'echo begun; sleep 600' }];
+      const { runId, runIds } = await plane.call('pipeline.run', { harness: 'shell', agents });
+      await plane.untilOutput(runIds.busy, 'begun');
+      const [{ id }] = await plane.sql('select id from spawn_groups where parent_run_id = $1', [runId]);
+      await (await plane.temporal()).workflow.getHandle(id).cancel();
+      await plane.wait(runId);
+    },
     async finished() {
       const run = await plane.run(turns('echo kept > kept; echo first turn', 'cat kept'), { ...FAKE, repo: 'app' });
       expect(run.status).toBe('succeeded');
