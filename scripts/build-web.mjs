@@ -34,6 +34,6 @@ export async function buildWeb(folder) {
   const files = { script, styles, icon };
   const html = readFileSync('web/index.html', 'utf8').replace(/\{(script|styles|icon)\}/g, (_, name) => files[name]);
   writeFileSync(join(folder, 'index.html'), html);
-  for (const library of ['@dagrejs/dagre', '@fontsource-variable/inter', 'preact', 'yaml', 'zod'])
+  for (const library of ['@dagrejs/dagre', '@fontsource-variable/inter', 'eventsource-parser', 'preact', 'yaml', 'zod'])
     cpSync(`node_modules/${library}/LICENSE`, join(folder, 'licenses', basename(library)));
 }

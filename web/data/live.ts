@@ -1,3 +1,4 @@
+import { createParser } from 'eventsource-parser';
 import { HEARTBEAT_MS, type PageEvent } from '../../core/web';
 import { KEY_ITEM, keyHeader } from './api';
 import { Store } from './store';
@@ -44,14 +45,13 @@ async function listen(watched: string[], stopped: AbortSignal, onEvent: (event: 
       signal: AbortSignal.any([stopped, mute.signal]),
     });
     const reader = ok && body?.pipeThrough(new TextDecoderStream()).getReader();
-    for (let rest = ''; reader; ) {
+    const parser = createParser({ onEvent: ({ data }) => onEvent(JSON.parse(data)) });
+    while (reader) {
       const { done, value } = await reader.read();
       if (done) break;
       clearTimeout(timer);
       timer = awaitNext();
-      const messages = (rest + value).split('\n\n');
-      rest = messages.pop() ?? '';
-      for (const message of messages) onEvent(JSON.parse(message.slice('data: '.length)));
+      parser.feed(value);
     }
     return status;
   } finally {

@@ -7,6 +7,7 @@ import { type IncomingMessage, request } from 'node:http';
 import { type AddressInfo, createServer } from 'node:net';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
+import { createParser } from 'eventsource-parser';
 import { messageOf } from '../../../core/errors';
 
 const STOP_MS = 1500;
@@ -58,9 +59,12 @@ async function main(): Promise<void> {
   );
 
   const events = await ask(port, 'GET /event');
-  createInterface({ input: events })
+  // The runner reads an event a line. In JSON, a line break can only be white space.
+  const parser = createParser({ onEvent: ({ data }) => process.stdout.write(`${data.replaceAll('\n', ' ')}\n`) });
+  events
+    .setEncoding('utf8')
     .on('error', () => {})
-    .on('line', (line) => line.startsWith('data: ') && process.stdout.write(`${line.slice(6)}\n`));
+    .on('data', parser.feed);
   createInterface({ input: process.stdin })
     .on('close', stop)
     .on('line', async (line) => {
