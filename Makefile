@@ -21,7 +21,7 @@ demo: tools
 	@sh scripts/demo.sh
 
 demo-down: build
-	@$(CLI) down --home .demo/home
+	@$(CLI) down --home "$(or $(DEMO_FOLDER),.demo)/home"
 
 # In a network namespace with loopback alone, so that no test or vendor CLI can reach anything else.
 test: tools

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs examples/demo.yaml on a copy of examples/app, with a plane of its own under .demo/.
+# Runs examples/demo.yaml on a copy of examples/app, with a plane of its own under .demo/ or DEMO_FOLDER.
 set -eu
 top=$(cd "$(dirname "$0")/.." && pwd)
 demo=${DEMO_FOLDER:-$top/.demo}

@@ -17,7 +17,7 @@ import { startServer } from '../support/servers';
 const KEY = 'sk-ant-api03-dummy-key';
 /** Generated pages, and those whose commands need a cluster or Docker; see test/unit and test/cluster. */
 const OTHER_PAGES = /^(docs\/(cli|tools|kubernetes|compose)|CONTRIBUTING)\.md$/;
-/** These need a cluster, a registry or a vendor's account, or would run the tests again. */
+/** These need a cluster, a registry or a vendor's account, or would run the tests again. test/package has the README's first. */
 const OTHER_BLOCKS = /kubectl|auth\.json|^make /m;
 const OTHER_LINES = /^(npm install|claude setup-token|metaprompt up --detach$)/;
 

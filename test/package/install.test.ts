@@ -4,7 +4,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { removeFolder } from '../../core/host/files';
-import { cleanEnv, start, TOP, tempFolder } from '../support/cli';
+import { cleanEnv, cli, start, TOP, tempFolder } from '../support/cli';
+import { git } from '../support/git';
+import { blocksOf } from '../support/manual';
 
 // Run by npm or make, this process has settings that would point the install back at the checkout.
 const userEnv = Object.fromEntries(
@@ -43,4 +45,36 @@ test.each([
     stdout: expect.stringContaining('the tests pass with both fixes'),
   });
   expect((await mp('run', '--harness', 'shell', 'metaprompt call skill.list')).stdout).toContain('[{"name":"review"}]');
+});
+
+test("in a new clone, the README's first commands run the demo and install the command", async () => {
+  const folder = tempFolder('metaprompt-readme');
+  const [clone, demo] = ['clone', 'demo'].map((name) => join(folder, name));
+  git(folder, ['clone', '-q', TOP, clone]);
+  const setting = (name) => npm(TOP, 'config', 'get', name).trim();
+  const env = {
+    ...userEnv,
+    ...cleanEnv({ HOME: folder, DEMO_FOLDER: demo, PATH: userEnv.PATH, MAKEFLAGS: '' }),
+    // The home is new, but the registry and what came from it are the developer's.
+    npm_config_userconfig: setting('userconfig'),
+    npm_config_cache: setting('cache'),
+    npm_config_prefer_offline: 'true',
+  };
+  async function shell(script) {
+    const { code, stdout, stderr } = await start(['bash', '--norc', '-euc', script], { env, cwd: clone }).done;
+    expect(code, stderr).toBe(0);
+    return stdout;
+  }
+  onTestFinished(async () => {
+    await cli(['down', '--home', join(demo, 'home')], { env });
+    await removeFolder(folder);
+  });
+
+  const said = await shell(blocksOf('README.md', 'sh')[0].text.replace(/^make test.*/m, ''));
+  expect(said).toMatch(
+    /the tests pass with both fixes.*\+\+\+ b\/src\/plural.js.*\+\+\+ b\/src\/slug.js.*Temporal UI: http/s,
+  );
+  const list = '~/.local/bin/metaprompt ls --home "$DEMO_FOLDER/home"';
+  expect(await shell(list)).toMatch(/^run_\w+ +succeeded +pipeline/m);
+  await shell(`make demo-down; ! ${list}`);
 });

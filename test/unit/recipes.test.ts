@@ -1,0 +1,33 @@
+// Follows CONTRIBUTING.md in a copy of the source.
+import { appendFileSync, cpSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { BIN, start, TOP, tempFolder } from '../support/cli';
+import { partsOf } from '../support/manual';
+
+test('the recipes for a tool and a harness pass the type checker', async () => {
+  const copy = tempFolder('metaprompt-recipes');
+  onTestFinished(() => rmSync(copy, { recursive: true }));
+  for (const name of ['core', 'store', 'vcs', 'mcp-gateway', 'runner', 'package.json'])
+    cpSync(join(TOP, name), join(copy, name), { recursive: true });
+  symlinkSync(join(TOP, 'node_modules'), join(copy, 'node_modules'));
+
+  const parts = partsOf('CONTRIBUTING.md', 'paragraph', 'code');
+  const files = parts.flatMap(({ text }, index) => {
+    const [, file] = text.match(/(?:[Ww]rite|Add this line to) `(\S+\.ts)`/) ?? [];
+    if (!file) return [];
+    appendFileSync(join(copy, file), `${parts[index + 1].text}\n`);
+    return file;
+  });
+  expect(files).toHaveLength(4);
+
+  const config = {
+    extends: join(TOP, 'tsconfig.json'),
+    compilerOptions: { incremental: false, tsBuildInfoFile: null },
+    include: [],
+    files,
+  };
+  writeFileSync(join(copy, 'tsconfig.json'), JSON.stringify(config));
+  const { code, stdout } = await start([process.execPath, join(BIN, 'tsc'), '-p', copy]).done;
+  expect({ code, stdout }).toEqual({ code: 0, stdout: '' });
+});
