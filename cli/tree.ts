@@ -1,5 +1,6 @@
 import stringWidth from 'string-width';
 import type { Progress } from '../core/answers';
+import { cost } from '../core/cost';
 import { duration } from '../core/duration';
 import type { RunStatus } from '../core/run';
 import { excerpt } from './output';
@@ -32,8 +33,8 @@ export function elapsed({ startedAt, endedAt = Date.now() }: { startedAt?: numbe
   return startedAt ? duration(endedAt - startedAt) : '';
 }
 
-export function costOf({ costUsd }: Progress): string {
-  return costUsd > 0 ? `$${costUsd.toFixed(costUsd < 0.01 ? 4 : 2)}` : '';
+export function costOf(run: Progress): string {
+  return run.costUsd || run.unpricedTokens ? cost(run) : '';
 }
 
 export function statusOf({ status, attempt }: Progress): string {
@@ -126,8 +127,8 @@ export function drawTree(runs: readonly Progress[], look: Look = {}): string[] {
   const harness = columnOf(({ run }) => run.harness);
   const status = columnOf(({ run }) => statusOf(run));
   const time = columnOf(({ run }) => elapsed(run));
-  const cost = columnOf(({ run }) => costOf(run));
-  let others = [id, harness, status, time, cost].filter((column) => column.width > 0);
+  const spent = columnOf(({ run }) => costOf(run));
+  let others = [id, harness, status, time, spent].filter((column) => column.width > 0);
   const roomForName = (): number => others.reduce((left, column) => left - column.width - GAP.length, width);
   for (const column of [harness, id, status])
     if (roomForName() < Math.min(name.width, LEAST_NAME_WIDTH)) others = others.filter((other) => other !== column);

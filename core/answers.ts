@@ -47,6 +47,7 @@ export interface Progress {
   lastSeq: number;
   lastLines: string[];
   costUsd: number;
+  unpricedTokens: number;
   question?: string;
   summary?: string;
   reason?: string;

@@ -1,4 +1,5 @@
 import type { Limits } from './config/limits';
+import { dollars } from './cost';
 import type { Usage } from './run';
 
 /** What usage counts for against a budget. Tokens with no price count at a fixed rate, so they are never free. */
@@ -21,7 +22,7 @@ export function isReached({ limitUsd, spentUsd }: Cap): boolean {
 }
 
 export function describeReached({ runId, swarmId, limitUsd, spentUsd }: Cap): string {
-  const amounts = `$${Number(spentUsd.toFixed(4))} of $${limitUsd}`;
+  const amounts = `${dollars(spentUsd)} of ${dollars(limitUsd)}`;
   if (swarmId)
     return `budget reached: ${swarmId} has used ${amounts}; raise it with "metaprompt swarm resume --budget USD"`;
   return runId

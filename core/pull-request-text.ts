@@ -1,3 +1,4 @@
+import { costInWords } from './cost';
 import { MAX } from './limits';
 import { labelOf, type RunRecord } from './run';
 import { secretKindIn } from './secret-like';
@@ -39,11 +40,9 @@ function fenced(text: string): string {
   return `${fence}text\n${words}\n${fence}`;
 }
 
-const dollars = (amount: number): string => `$${amount.toFixed(2)}`;
-
 function sectionOf(step: Reported): string {
   const { harness, settings, status, skipped, summary, usage } = step;
-  const facts = [harness, skipped ? 'skipped' : status, dollars(usage.costUsd)];
+  const facts = [harness, skipped ? 'skipped' : status, costInWords(usage)];
   return [
     `**\`${labelOf(step)}\`**: ${facts.join(', ')}`,
     summary && fenced(summary),
@@ -65,8 +64,8 @@ export function reportOf(
     return length <= MAX.reportCharacters;
   });
   const runs = contributions.map(({ run }) => run);
-  const cost = runs.reduce((sum, { usage }) => sum + usage.costUsd, 0);
-  const unpriced = runs.reduce((sum, { usage }) => sum + usage.unpricedTokens, 0);
+  const costUsd = runs.reduce((sum, { usage }) => sum + usage.costUsd, 0);
+  const unpricedTokens = runs.reduce((sum, { usage }) => sum + usage.unpricedTokens, 0);
   return [
     BEGIN,
     closes && `Closes #${closes}`,
@@ -74,7 +73,7 @@ export function reportOf(
     sections.length < steps.length && `${steps.length - sections.length} more steps are not shown.`,
     !steps.some(({ status, settings }) => status === 'succeeded' && settings.check) && 'No check was run.',
     merged && 'The branch has other commits too, and the checks did not run on them.',
-    `Cost: ${dollars(cost)}${unpriced ? ` and ${unpriced} tokens with no price` : ''}. Made by Metaprompt in ${runs
+    `Cost: ${costInWords({ costUsd, unpricedTokens })}. Made by Metaprompt in ${runs
       .slice(0, 50)
       .map(({ id }) => `\`${id}\``)
       .join(', ')}.`,

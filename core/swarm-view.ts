@@ -47,6 +47,7 @@ export const swarmView = z
     changes: z.number(),
     tasksCompleted: z.number(),
     costUsd: z.number(),
+    spentUsd: z.number().describe('What counts against its budget: the cost, and tokens with no price.'),
     queued: z.number(),
     agents: z.array(agentView),
     tasks: z.array(taskView),

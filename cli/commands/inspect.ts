@@ -1,4 +1,5 @@
 import type { Patch, Progress, Run } from '../../core/answers';
+import { costInWords, dollars } from '../../core/cost';
 import { duration } from '../../core/duration';
 import { Client, type ClientOptions } from '../client';
 import { isTerminal, widthOf } from '../live-tree';
@@ -30,15 +31,15 @@ export async function show(runId: string, flags: ClientOptions & { once?: boolea
   const client = new Client(flags);
   const run = await client.call<Run>('run.get', { runId, summaryTree: true });
   const tree = await client.call<Progress[]>('job.progress', { runIds: [runId], depth: 'tree' });
-  const { inputTokens, outputTokens, costUsd } = run.usage;
+  const { inputTokens, outputTokens, costUsd, unpricedTokens } = run.usage;
   const facts = {
     Owner: run.owner,
     Repo: run.repo && `${run.repo} at ${run.sha?.slice(0, 12)}`,
     Task: excerpt(run.prompt, 200),
     Usage:
-      inputTokens + outputTokens + costUsd > 0 &&
-      `${inputTokens} tokens in, ${outputTokens} out, $${costUsd.toFixed(2)}`,
-    Budget: run.budgetUsd !== undefined && `$${run.budgetUsd}`,
+      inputTokens + outputTokens + costUsd + unpricedTokens > 0 &&
+      `${inputTokens} tokens in, ${outputTokens} out, ${costInWords(run.usage)}`,
+    Budget: run.budgetUsd !== undefined && dollars(run.budgetUsd),
     Question: run.awaiting?.question,
     Reason: run.reason,
     Summary: run.summary,

@@ -1,4 +1,5 @@
 import type { Run } from '../../core/answers';
+import { costInWords, dollars } from '../../core/cost';
 import { Client, type ClientOptions } from '../client';
 import { readPrompt } from '../input';
 import { excerpt, hint, listing, result } from '../output';
@@ -28,7 +29,7 @@ export function budget(runId: string, budgetUsd: number, flags: ClientOptions): 
     flags,
     'run.budget',
     { runId, budgetUsd },
-    (run) => `has a budget of $${budgetUsd}, and has spent $${run.usage.costUsd.toFixed(2)}`,
+    (run) => `has a budget of ${dollars(budgetUsd)}, and has spent ${costInWords(run.usage)}`,
   );
 }
 

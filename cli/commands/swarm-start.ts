@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { dollars } from '../../core/cost';
 import { builtInHarness } from '../../core/harnesses';
 import { parseOrRefuse } from '../../core/schema';
 import { type SwarmRequest, swarmArguments } from '../../core/swarm';
@@ -76,7 +77,7 @@ function describe(request: Request): string {
     branch,
     checks: checks.join(', then '),
     done,
-    budget: budgetUsd && `$${budgetUsd}`,
+    budget: budgetUsd && dollars(budgetUsd),
     until: endAt && new Date(endAt).toISOString(),
     turns: maxTurns,
     image: image && `${image} (where runs are pods)`,

@@ -1,9 +1,9 @@
+import { agentCost, dollars, swarmCost } from '../../core/cost';
 import { duration } from '../../core/duration';
 import type { SwarmView } from '../../core/swarm-view';
 import { counted } from '../../core/text';
 import { excerpt, table } from '../output';
 
-const dollars = (usd: number): string => `$${usd.toFixed(2)}`;
 const timeOf = (at: number | undefined): string | null => (at === undefined ? null : new Date(at).toISOString());
 const uptimeOf = ({ startedAt, endedAt = Date.now() }: SwarmView): number => endedAt - startedAt;
 
@@ -35,6 +35,7 @@ export function statusJson(swarm: SwarmView): object {
       uptime_seconds: Math.round(uptimeOf(swarm) / 1000),
       changes: swarm.changes,
       cost_usd: swarm.costUsd,
+      spent_usd: swarm.spentUsd,
       queued: swarm.queued,
     },
     id: swarm.id,
@@ -47,13 +48,13 @@ export function statusJson(swarm: SwarmView): object {
 }
 
 export function totalsOf(swarm: SwarmView): string {
-  const { turns, commits, changes, tasksCompleted, costUsd, budgetUsd } = swarm;
+  const { turns, commits, changes, tasksCompleted, budgetUsd } = swarm;
   return [
     duration(uptimeOf(swarm)),
     counted(turns, 'turn'),
     `${counted(commits, 'commit')} (${changes} with code)`,
     `${counted(tasksCompleted, 'task')} completed`,
-    `${dollars(costUsd)}${budgetUsd ? ` of ${dollars(budgetUsd)}` : ''}`,
+    `${swarmCost(swarm)}${budgetUsd ? ` of ${dollars(budgetUsd)}` : ''}`,
   ].join(', ');
 }
 
@@ -66,7 +67,7 @@ export function statusText(swarm: SwarmView): string {
     excerpt(agent.task, 40) || '-',
     String(agent.turns),
     String(agent.commits),
-    dollars(agent.costUsd),
+    agentCost(agent),
     lastActivityAt ? `${duration(Date.now() - lastActivityAt)} ago` : '-',
     excerpt(agent.reason, 80),
   ]);

@@ -1,4 +1,5 @@
 import { chargeOf, isReached } from '../../core/budget';
+import { dollars } from '../../core/cost';
 import { Refusal } from '../../core/errors';
 import type { Agent, Swarm } from '../../core/swarm';
 import { capOf, stallOf, whyPaused } from '../../core/swarm-rules';
@@ -112,7 +113,7 @@ class Step {
         limitUsd: run.budgetUsd ?? Number.NaN,
         spentUsd: chargeOf(run.usage, config.limits),
       });
-      const why = retirement || (isSpent && `one turn may spend $${run.budgetUsd}`);
+      const why = retirement || (isSpent && `one turn may spend ${dollars(run.budgetUsd as number)}`);
       if (why && !run.endedAt && run.killReason === undefined)
         await database.transaction((transaction) => requestKill(transaction, run, why, true));
       if (!retirement || status !== 'stopping') continue;

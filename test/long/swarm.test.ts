@@ -332,7 +332,7 @@ describe('a swarm', () => {
     );
     await project.start('--budget', '1');
     const held = await project.until({ status: 'paused', agents: [{ status: 'suspended' }, { status: 'suspended' }] });
-    expect(held.reason).toContain(`budget reached: ${project.id} has used $1.2 of $1`);
+    expect(held.reason).toContain(`budget reached: ${project.id} has used $1.20 of $1.00`);
     expect((await project.cli('resume')).stderr).toContain('--budget');
     await plane.call('run.budget', { runId: held.agents[1].runId, budgetUsd: 50 }, ADMIN);
     expect(await plane.sql('select id from runs where uncapped_on is not null')).toEqual([]);
@@ -344,6 +344,16 @@ describe('a swarm', () => {
       costUsd: expect.closeTo(61.2),
       agents: [{ turns: 2 }, { turns: 1, status: 'running' }],
     });
+    await project.call('swarm.stop');
+  });
+
+  test('does not show tokens with no price as free', async () => {
+    const usage = `echo '{"type":"usage","model":"unheard-of","inputTokens":300000}'`;
+    const project = await new Project(plane, `${usage}; ${FOREVER}`).start('--budget', '1');
+    await project.until({ status: 'paused', costUsd: 0, spentUsd: 1.5 });
+    const status = await project.say('status');
+    expect(status).toContain('$1.50 ($1.50 for tokens with no price) of $1.00');
+    expect(status).not.toContain('$0.00');
     await project.call('swarm.stop');
   });
 

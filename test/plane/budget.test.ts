@@ -33,7 +33,9 @@ test('usage rolls up live; at the budget the whole tree stops, and goes on when 
 
   for (const id of [runIds.spender, runIds.bystander, runId]) {
     await plane.untilStatus(id, 'suspended');
-    expect((await plane.get(id)).reason).toBe(`budget reached: ${runId} has used $3 of $2.5; raise it with run.budget`);
+    expect((await plane.get(id)).reason).toBe(
+      `budget reached: ${runId} has used $3.00 of $2.50; raise it with run.budget`,
+    );
     expect(processesOf(id)).toEqual([]);
   }
   expect(await plane.sql('select from slots')).toEqual([]);
@@ -68,16 +70,22 @@ test('a tree has a cap by default, which covers grandchildren and which a run ca
   });
 });
 
-test('tokens with no price are capped too', async () => {
+test('tokens with no price are capped too, and the CLI does not show them as free', async () => {
   const { id } = await plane.create(
     turns(`echo '{"type":"usage","model":"unheard-of","inputTokens":2500}'; sleep 600`),
     { ...FAKE, budgetUsd: 2 },
   );
   await plane.untilStatus(id, 'suspended');
   expect(await plane.get(id)).toMatchObject({
-    reason: expect.stringContaining('budget'),
+    reason: expect.stringContaining('has used $2.50 of $2.00'),
     usage: { costUsd: 0, unpricedTokens: 2500 },
   });
+  const { stdout } = await plane.cli(['show', id]);
+  expect(stdout).toMatch(/^‖ .* 2\.5K tokens /);
+  expect(stdout).toContain('2500 tokens in, 0 out, 2.5K tokens with no price\n');
+  expect((await plane.cli(['budget', id, '2.25'])).stdout).toBe(
+    `${id} has a budget of $2.25, and has spent 2.5K tokens with no price\n`,
+  );
   await plane.call('run.kill', { runId: id });
 });
 

@@ -2,12 +2,13 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { cost } from '../../core/cost';
 import { checkStateOf, foldLines } from '../../core/transcript';
 import { plainCode } from '../../core/web';
 import { layOut } from '../../web/graph/layout';
 import { edgesOf, stepsOf } from '../../web/graph/steps';
 import { parsePatch } from '../../web/run/patch';
-import { cost, plain } from '../../web/ui/format';
+import { plain } from '../../web/ui/format';
 import { git, makeRepo } from '../support/git';
 
 const SEEDED = { seed: 8, numRuns: 200 };

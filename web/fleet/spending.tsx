@@ -1,9 +1,9 @@
 import type { JSX } from 'preact';
 import type { Answers, Spent } from '../../core/answers';
+import { cost, dollars, tokens } from '../../core/cost';
 import { DAY_MS } from '../../core/duration';
 import { isAdmin } from '../data/session';
 import { useTool } from '../data/use-tool';
-import { cost, dollars, tokens } from '../ui/format';
 import { Choices, Empty, Facts, Heading, Loaded } from '../ui/parts';
 import { Table } from '../ui/table';
 
@@ -76,7 +76,7 @@ function Report({ report, period }: { report: Answers['spend.report']; period: n
         look="tiles"
         of={{
           [`last ${period} days`]: dollars(sum('costUsd')),
-          today: dollars(days.at(-1)?.costUsd ?? 0),
+          today: cost(days.at(-1) ?? { costUsd: 0, unpricedTokens: 0 }),
           tokens: tokens(sum('tokens')),
           'tokens with no price': sum('unpricedTokens') > 0 && tokens(sum('unpricedTokens')),
           [isAdmin() ? 'daily cap for each user' : 'your daily cap']: dollars(report.dailyBudgetUsd),

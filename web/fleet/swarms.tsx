@@ -1,10 +1,11 @@
 import type { JSX } from 'preact';
+import { agentCost, dollars, swarmCost } from '../../core/cost';
 import type { SwarmView } from '../../core/swarm-view';
 import { useTool } from '../data/use-tool';
 import { runLink } from '../router';
 import { type Action, ActionButton } from '../ui/dialog';
 import { BudgetField, Field, numberIn } from '../ui/fields';
-import { dollars, firstLine, inOrder, plain } from '../ui/format';
+import { firstLine, inOrder, plain } from '../ui/format';
 import { Empty, Facts, Heading, Loaded } from '../ui/parts';
 import { Status, toneOf } from '../ui/status';
 import { Lead, Table } from '../ui/table';
@@ -12,10 +13,10 @@ import { Elapsed, When } from '../ui/time';
 
 const KEYS = ['swarms', 'runs', 'queue'];
 
-export function resume({ id: swarmId, name, budgetUsd, costUsd }: SwarmView): Action {
+export function resume({ id: swarmId, name, budgetUsd, ...swarm }: SwarmView): Action {
   const body = (
     <>
-      <p>It has spent {dollars(costUsd)}.</p>
+      <p>It has spent {swarmCost(swarm)}.</p>
       <BudgetField hint="US dollars in all" value={budgetUsd} />
     </>
   );
@@ -74,7 +75,7 @@ function Agents({ agents }: Pick<SwarmView, 'agents'>): JSX.Element {
         },
         { name: 'Turns', look: 'number', show: ({ turns }) => turns },
         { name: 'Commits', look: 'number wide', show: ({ commits }) => commits },
-        { name: 'Cost', look: 'number', show: ({ costUsd }) => dollars(costUsd) },
+        { name: 'Cost', look: 'number', show: swarmCost },
       ]}
     />
   );
@@ -101,7 +102,7 @@ function Details({ swarm }: { swarm: SwarmView }): JSX.Element {
           commits: swarm.commits,
           'tasks done': swarm.tasksCompleted,
           'waiting to land': swarm.queued,
-          cost: dollars(swarm.costUsd),
+          cost: swarmCost(swarm),
         }}
       />
       <Agents agents={swarm.agents} />
@@ -188,7 +189,7 @@ export function SwarmList(): JSX.Element {
                 { name: 'Agents', look: 'number', show: ({ count }) => count },
                 { name: 'Commits', look: 'number wide', show: ({ commits }) => commits },
                 { name: 'Time', look: 'number wide', show: (swarm) => <Elapsed {...swarm} /> },
-                { name: 'Cost', look: 'number', show: ({ costUsd }) => dollars(costUsd) },
+                { name: 'Cost', look: 'number', show: agentCost },
               ]}
             />
           )

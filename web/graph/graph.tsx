@@ -1,10 +1,10 @@
 import type { JSX } from 'preact';
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { Run } from '../../core/answers';
+import { cost } from '../../core/cost';
 import { Store, useStore } from '../data/store';
 import { runLink } from '../router';
 import { titleOf } from '../runs/title';
-import { cost } from '../ui/format';
 import { Icon } from '../ui/icon';
 import { Empty } from '../ui/parts';
 import { Status, stateOf, toneOf } from '../ui/status';

@@ -1,9 +1,9 @@
 import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
+import { cost } from '../../core/cost';
 import { duration } from '../../core/duration';
 import { runLink } from '../router';
 import { titleOf } from '../runs/title';
-import { cost } from '../ui/format';
 import { Status, stateOf, toneOf } from '../ui/status';
 import { Elapsed, useNow } from '../ui/time';
 import type { Step } from './steps';

@@ -1,6 +1,7 @@
 import { Fragment, type JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
 import type { Run } from '../../core/answers';
+import { cost, dollars, tokens } from '../../core/cost';
 import { call } from '../data/api';
 import { useLive, useTool } from '../data/use-tool';
 import { Conversation } from '../fleet/conversation';
@@ -11,7 +12,7 @@ import { runLink } from '../router';
 import { RunActions } from '../runs/actions';
 import { awaitingNeed, budgetNeed, type Need, Needs } from '../runs/needs';
 import { titleOf } from '../runs/title';
-import { cost, dollars, firstLine, plain, readable, tokens, tokensOf } from '../ui/format';
+import { firstLine, plain, readable, tokensOf } from '../ui/format';
 import { Choices, Facts, Heading, Loaded, Output, Outside } from '../ui/parts';
 import { isOverBudget, Status, stateOf, toneOf } from '../ui/status';
 import { Elapsed, When } from '../ui/time';

@@ -1,10 +1,11 @@
 import type { JSX } from 'preact';
 import type { Run } from '../../core/answers';
+import { cost, dollars } from '../../core/cost';
 import { controls } from '../data/session';
 import { go, runLink } from '../router';
 import { type Action, ActionButton } from '../ui/dialog';
 import { BudgetField, Field, numberIn } from '../ui/fields';
-import { cost, dollars, plain } from '../ui/format';
+import { plain } from '../ui/format';
 import { Output } from '../ui/parts';
 import { isOverBudget } from '../ui/status';
 import { titleOf } from './title';

@@ -1,11 +1,12 @@
 import type { JSX } from 'preact';
 import type { Run } from '../../core/answers';
+import { cost } from '../../core/cost';
 import { FINAL_STATUSES, LIVE_STATUSES } from '../../core/run';
 import { isAdmin } from '../data/session';
 import { useTool } from '../data/use-tool';
 import { go, linkWith, runLink } from '../router';
 import { ActionButton } from '../ui/dialog';
-import { capitalized, cost, firstLine } from '../ui/format';
+import { capitalized, firstLine } from '../ui/format';
 import { Choices, Empty, Heading, Loaded } from '../ui/parts';
 import { stateOf, toneOf } from '../ui/status';
 import { Lead, Table } from '../ui/table';

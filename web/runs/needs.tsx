@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Run } from '../../core/answers';
+import { cost, dollars } from '../../core/cost';
 import type { SwarmView } from '../../core/swarm-view';
 import { connection } from '../data/live';
 import { controls, isAdmin } from '../data/session';
@@ -8,7 +9,7 @@ import { useTool } from '../data/use-tool';
 import { resume } from '../fleet/swarms';
 import { runLink } from '../router';
 import { type Action, ActionButton } from '../ui/dialog';
-import { cost, dollars, firstLine, plain } from '../ui/format';
+import { firstLine, plain } from '../ui/format';
 import { isOverBudget, Status, stateOf } from '../ui/status';
 import { When } from '../ui/time';
 import { canRetry, decisions, dismiss, raiseBudget, retry } from './actions';

@@ -1,25 +1,9 @@
 import type { Usage } from '../../core/run';
 
-const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
-const dollarsAndCents = new Intl.NumberFormat('en', { style: 'currency', currency: 'USD' });
 const dateAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
-
-export function dollars(usd: number): string {
-  return usd > 0 && usd < 0.0095 ? `$${Math.max(usd, 0.0001).toFixed(4)}` : dollarsAndCents.format(usd);
-}
-
-export function tokens(count: number): string {
-  return compact.format(count);
-}
 
 export function tokensOf(usage: Usage): number {
   return usage.inputTokens + usage.outputTokens + usage.cacheReadTokens + usage.cacheWriteTokens;
-}
-
-/** Tokens with no price, as on a subscription, must not look free. */
-export function cost({ costUsd, unpricedTokens }: Pick<Usage, 'costUsd' | 'unpricedTokens'>): string {
-  if (!unpricedTokens) return dollars(costUsd);
-  return `${costUsd ? `${dollars(costUsd)} + ` : ''}${tokens(unpricedTokens)} tokens`;
 }
 
 export function bytes(count: number): string {
