@@ -75,7 +75,7 @@ function Agents({ agents }: Pick<SwarmView, 'agents'>): JSX.Element {
         },
         { name: 'Turns', look: 'number', show: ({ turns }) => turns },
         { name: 'Commits', look: 'number wide', show: ({ commits }) => commits },
-        { name: 'Cost', look: 'number', show: swarmCost },
+        { name: 'Cost', look: 'number', show: agentCost },
       ]}
     />
   );
@@ -189,7 +189,7 @@ export function SwarmList(): JSX.Element {
                 { name: 'Agents', look: 'number', show: ({ count }) => count },
                 { name: 'Commits', look: 'number wide', show: ({ commits }) => commits },
                 { name: 'Time', look: 'number wide', show: (swarm) => <Elapsed {...swarm} /> },
-                { name: 'Cost', look: 'number', show: agentCost },
+                { name: 'Cost', look: 'number', show: swarmCost },
               ]}
             />
           )
