@@ -1,6 +1,6 @@
 import { Refusal } from '../core/errors';
 import { MAX } from '../core/limits';
-import type { Queryable } from './database';
+import { lock, type Queryable, type Transaction } from './database';
 import { partyClosed } from './parties';
 
 export interface Artifact {
@@ -10,14 +10,16 @@ export interface Artifact {
   contentType?: string;
 }
 
-export async function putArtifact(db: Queryable, partyId: string, artifact: Artifact): Promise<void> {
-  const [others] = await db.query<{ count: number }>(
-    'select count(*) from artifacts where party_id = $1 and name <> $2',
+export async function putArtifact(transaction: Transaction, partyId: string, artifact: Artifact): Promise<void> {
+  // Not the party's row, or its posts would wait for a large artifact to be written.
+  await lock(transaction, `artifacts ${partyId}`);
+  const [held] = await transaction.query<{ count: number; replaces?: boolean }>(
+    'select count(*), bool_or(name = $2) as replaces from artifacts where party_id = $1',
     [partyId, artifact.name],
   );
-  if (others && others.count >= MAX.artifacts)
+  if (held && !held.replaces && held.count >= MAX.artifacts)
     throw new Refusal(409, `a party holds at most ${MAX.artifacts} artifacts; reuse a name, or make another party`);
-  const stored = await db.query(
+  const stored = await transaction.query(
     `insert into artifacts (party_id, name, bytes, is_binary, content_type)
      select id, $2, $3, $4, $5 from parties where id = $1 and not closed
      on conflict (party_id, name) do update

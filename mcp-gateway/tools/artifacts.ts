@@ -38,7 +38,7 @@ export const artifactTools = [
     async handle({ partyId, name, bytes, encoding, contentType }, call) {
       const party = await partyFor(call, partyId, 'write');
       const artifact = { name, bytes: decode(bytes, encoding), isBinary: encoding === 'base64', contentType };
-      await putArtifact(call.database, party.id, artifact);
+      await call.database.transaction((transaction) => putArtifact(transaction, party.id, artifact));
       return { name };
     },
   }),

@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { newId } from '../../core/host/ids';
-import { MAX } from '../../core/limits';
 import { EVENTS, FORMATS, payloadOf, SCOPES, signingSecret, webhookUrl } from '../../core/notifications';
 import { name, refusalAt, strict, text } from '../../core/schema';
 import { unknownName } from '../../core/suggest';
@@ -78,10 +77,8 @@ export const webhookTools = [
       const { caller, database } = call;
       if (request.scope === 'everyone' && !caller.admin)
         throw refusalAt(['scope'], 'only an admin can be told of the runs of everyone', 403);
-      const others = (await findWebhooks(database, caller.user)).filter(({ name }) => name !== request.name);
-      if (others.length >= MAX.webhooks)
-        throw refusalAt(['name'], `you have ${MAX.webhooks} webhooks, which is the limit; remove one`, 409);
-      const webhook = await putWebhook(database, await planWebhook(call, request, ['url']));
+      const planned = await planWebhook(call, request, ['url']);
+      const webhook = await database.transaction((transaction) => putWebhook(transaction, planned));
       return { ...(await viewOf(call, webhook, 0)), secret: webhook.secret };
     },
   }),

@@ -1,10 +1,13 @@
-import { afterAll } from 'vitest';
+import { afterAll, expect } from 'vitest';
 import { ALICE, SHOW_TOKEN, usePlane } from '../../support/plane';
 import { startServer } from '../../support/servers';
 import { HEAP_CAP } from './health';
 
 export const HELD = { harness: 'stub', prompt: 'x', approval: true };
 export const HOOK_SECRET = 'the secret of the hooks';
+
+/** `fill` leaves this much room, and sends up to this many more than fit. */
+const [ROOM, EXCESS] = [3, 25];
 
 export const text = (size) => 'a'.repeat(size);
 export const many = (count, make) => Array.from({ length: count }, (_, index) => make(index));
@@ -59,12 +62,16 @@ export class Bench {
     return (this.#own ??= this.live());
   }
 
-  /** For a limit on a number: `plant` stores all but one directly, and `add` then makes the rest, or the first few. */
+  /** For a limit on a number: `plant` stores all but a few directly, and calls of `add` then race for the room. */
   async fill(size, limit, plant, add) {
-    await plant(limit - 1);
-    let outcome;
-    for (let count = limit; count <= Math.min(size, limit + 3); count++) outcome = await add(count);
-    return outcome;
+    const planted = limit - ROOM;
+    await plant(planted);
+    const calls = Math.min(size, limit + EXCESS) - planted;
+    const outcomes = await Promise.all(many(calls, (index) => add(planted + index + 1)));
+    const refusals = outcomes.filter((outcome) => outcome !== true);
+    expect(planted + calls - refusals.length, refusals[0]).toBe(limit);
+    expect(refusals.filter((refusal) => refusal !== refusals[0])).toEqual([]);
+    return refusals[0] ?? true;
   }
 }
 

@@ -53,7 +53,8 @@ export const cases = {
   messages: {
     async of(size, bench, limit) {
       const { runId } = await bench.own();
-      const plant = `insert into messages select $1, seq, seq, 'instruction', 'a' from generate_series(1, $2) seq on conflict do nothing`;
+      const plant = `insert into messages select $1, seq, seq, 'instruction', 'a' from generate_series(1, $2) seq`;
+      await bench.plane.sql('delete from messages where run_id = $1 and seq > 0', [runId]);
       return bench.fill(
         size,
         limit,
