@@ -70,9 +70,21 @@ function explain(message: string, line: string): string {
   return /Nested mappings|Unresolved tag/.test(message) ? `${message}; put the text in quotes` : message;
 }
 
+function expanded(document: Document): unknown {
+  try {
+    return document.toJS({ maxAliasCount: MAX.documentAliases });
+  } catch (error) {
+    if (!messageOf(error).startsWith('Excessive alias count')) throw error;
+    throw new Refusal(
+      400,
+      `with its aliases written out, it uses an anchor over ${MAX.documentAliases} times; use fewer`,
+    );
+  }
+}
+
 /** Top-level `x-` keys hold anchors, and `$schema` is for editors. */
 function plain(document: Document): unknown {
-  const value: unknown = document.toJS({ maxAliasCount: MAX.documentAliases }) ?? {};
+  const value = expanded(document) ?? {};
   const fault = jsonFault(value, MAX.documentBytes);
   if (fault) throw new Refusal(400, `with its aliases written out, it ${fault}`);
   if (!isMap(document.contents)) return value;

@@ -54,10 +54,7 @@ export async function receivePack(
   if (commands.length === 0) return '';
   return withScratch(mirror, [], async (gitDir) => {
     const tips = await mirror.branches();
-    const indexPack = ['index-pack', '--stdin', '--fix-thin', '--strict', `--max-input-size=${MAX.pushBytes}`];
-    const unpacked = commands.some(({ to }) => to)
-      ? await verdictOf(() => git(gitDir, indexPack, { input: pack() }))
-      : {};
+    const unpacked = await verdictOf(() => unpack(gitDir, commands, pack));
     // Git reads no answer until it has sent everything, and would report only a broken connection.
     if (unpacked.fault) for await (const _ of pack());
     const carryOut = async ({ ref, from, to }: Command): Promise<string | undefined> => {
@@ -78,6 +75,22 @@ export async function receivePack(
     const inBand = (data: string): string => `${hexLength(Buffer.byteLength(data) + 5)}\x01${data}`;
     const shown = said.map((line) => packet(`\x02${truncate(line, MAX_SAID_BYTES)}`));
     return [...shown, ...[...report, FLUSH].map(inBand), FLUSH].join('');
+  });
+}
+
+/** What is too large is refused in the report, since git shows no more of an HTTP error than its status. */
+async function unpack(
+  gitDir: string,
+  commands: readonly Command[],
+  pack: () => AsyncIterable<Buffer>,
+): Promise<undefined> {
+  if (commands.length > MAX.pushedBranches)
+    throw new Refusal(400, `push at most ${MAX.pushedBranches} branches at a time`);
+  if (!commands.some(({ to }) => to)) return;
+  const indexPack = ['index-pack', '--stdin', '--fix-thin', '--strict', `--max-input-size=${MAX.pushBytes}`];
+  await git(gitDir, indexPack, { input: pack() }).catch((error) => {
+    if (!(error instanceof GitError && error.message.includes('exceeds maximum allowed size'))) throw error;
+    throw new Refusal(400, `the push is over the limit of ${MAX.pushBytes} bytes; push fewer commits at a time`);
   });
 }
 
@@ -121,8 +134,6 @@ async function readRequest(
     if (!ref) throw malformed;
     hasBands ||= !!line.split('\0')[1]?.includes(SIDE_BAND);
     commands.push({ ref, from: from === NO_COMMIT ? undefined : from, to: to === NO_COMMIT ? undefined : to });
-    if (commands.length > MAX.pushedBranches)
-      throw new Refusal(400, `push at most ${MAX.pushedBranches} branches at a time`);
   }
   async function* pack(): AsyncGenerator<Buffer> {
     yield held;

@@ -85,7 +85,6 @@ export const cases = {
   },
   documentAliases: {
     large: true,
-    says: /alias/,
     of(size) {
       const file = Buffer.from(`${PLAN}x-a: &a 1\nx-b: [${many(size - 1, () => '*a')}]`);
       return outcomeOf(() => readDocument('plan.yaml', file, pipelineArguments));

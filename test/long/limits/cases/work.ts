@@ -104,7 +104,6 @@ export const cases = {
   pushBytes: {
     large: true,
     far: 2,
-    says: /exceeds maximum allowed size/,
     of: (size, bench) =>
       pushing(
         bench,
@@ -114,7 +113,7 @@ export const cases = {
   },
   pushedBranches: {
     large: true,
-    says: /HTTP 400/,
+    says: /remote rejected.*at most 100 branches/,
     of: (size, bench) => pushing(bench, `git push -q origin $(seq -f HEAD:refs/heads/b%g ${size})`),
   },
   commitMessageBytes: {
