@@ -18,7 +18,10 @@ export interface Bundle {
 }
 
 export function tooLarge(detail = ''): Refusal {
-  return new Refusal(400, `the bundle is over the limit of 8 MiB${detail}; leave out what the agent does not need`);
+  return new Refusal(
+    400,
+    `the bundle is over the limit of ${MAX.bundleBytes >> 20} MiB${detail}; leave out what the agent does not need`,
+  );
 }
 
 function sealed(files: ArchivedFile[], blocks: Buffer[]): Bundle {

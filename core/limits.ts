@@ -34,6 +34,7 @@ export const MAX = {
   commandBytes: 64 * KiB,
   envBytes: 256 * KiB,
   schemaBytes: 64 * KiB,
+  skillRedirects: 5,
   steps: 3000,
   /** Keeps a graph's state far below Temporal's limit on a payload. */
   edges: 50_000,
@@ -48,6 +49,7 @@ export const MAX = {
   messages: 1000,
   shares: 1000,
   outputBytes: 256 * KiB,
+  shownOutputsBytes: 16 * KiB,
   reasonBytes: 4 * KiB,
   logAnswerBytes: 32 * MiB,
   logAnswerLines: 20_000,
@@ -71,8 +73,17 @@ export const MAX = {
   pushedBranches: 100,
   commitMessageBytes: 16 * KiB,
   landingBatch: 32,
+
+  // Swarms
   /** With the built-in text, a swarm's prompt stays under promptBytes. */
   swarmFileBytes: 512 * KiB,
+  /** Each new one costs a process to read, and all are stored in the swarm's row. */
+  claims: 2000,
+  claimBytes: 4 * KiB,
+  countedCommits: 10_000,
+  /** More are likely to be dependencies or build output that nothing ignores yet. */
+  firstCommitFiles: 2000,
+  searchedFileBytes: MiB,
 
   // Parties, crons and memory
   postBytes: 256 * KiB,
@@ -94,11 +105,17 @@ export const MAX = {
 
   // Subagents, notifications and the web page
   bundleBytes: 8 * MiB,
+  /** The two fields in which USTAR holds a path. */
+  bundleNameBytes: 100,
+  bundleFolderBytes: 155,
   answerBytes: MiB,
   webhooks: 1000,
   noticeTextBytes: 2000,
   noticeCommits: 100,
+  slackCommits: 20,
   signInBytes: 16 * KiB,
+  /** Each costs a check of access. A list of parties asks for 20. */
+  watches: 100,
 
   // GitHub and triggers
   /** The most that GitHub sends. */
@@ -108,6 +125,7 @@ export const MAX = {
   /** An escape can make six bytes of one. */
   triggerTextBytes: 16_000,
   triggerCommandBytes: 2000,
+  defaultTitleBytes: 120,
   shownBodyCharacters: 8000,
   /** GitHub takes 65,536, and people add their own. */
   reportCharacters: 40_000,

@@ -40,8 +40,6 @@ export interface Payload {
   details?: Record<string, unknown>;
 }
 
-const MOST_COMMITS_IN_SLACK = 20;
-
 export const webhookUrl = text(MAX.urlBytes)
   .trim()
   .refine((url) => /^https?:$/.test(URL.parse(url)?.protocol ?? ''), 'must be an http or https URL');
@@ -89,7 +87,7 @@ export function formatOf(url: string): (typeof FORMATS)[number] {
 /** With markup off and `<` escaped, no text can mention anyone, hide a link or have Slack fetch one. */
 export function slackMessageOf(payload: Payload): object {
   const { project, agent_id, agent_role, message, details } = payload;
-  const commits = commitsOf(payload).slice(-MOST_COMMITS_IN_SLACK);
+  const commits = commitsOf(payload).slice(-MAX.slackCommits);
   const lines = [
     `[${project}${agent_id ? `, agent ${agent_id} (${agent_role})` : ''}] ${message}`,
     ...commits.map((commit) => `• ${truncate(commit, 150)}`),

@@ -6,7 +6,6 @@ import { oneLine, truncate } from './text';
 
 const BEGIN = '<!-- metaprompt:begin -->';
 const END = '<!-- metaprompt:end -->';
-const MAX_TITLE_BYTES = 120;
 
 export type Reported = Pick<
   RunRecord,
@@ -94,5 +93,5 @@ export function withReport(description: string, report: string): string {
 export function titleOf({ run, steps }: Contribution): string {
   const summary = authorsOf(steps).find((step) => step.summary?.trim())?.summary ?? '';
   const line = secretKindIn(summary) ? '' : oneLine(summary.trim().split('\n')[0] ?? '');
-  return truncate(line, MAX_TITLE_BYTES) || `Work of ${run.id}`;
+  return truncate(line, MAX.defaultTitleBytes) || `Work of ${run.id}`;
 }

@@ -1,8 +1,7 @@
 import { Refusal } from './errors';
+import { MAX } from './limits';
 
 const BLOCK = 512;
-const NAME_BYTES = 100;
-const PREFIX_BYTES = 155;
 
 export interface ArchivedFile {
   path: string;
@@ -31,9 +30,12 @@ export function archivedBytes(size: number): number {
 /** A regular file with no owner and no time, so that the same content always gives the same bytes. */
 export function blocksOf({ path, content }: ArchivedFile, mode: number): Buffer {
   const name = Buffer.from(path);
-  const cut = name.length <= NAME_BYTES ? -1 : name.indexOf('/', name.length - NAME_BYTES - 1);
-  if (name.length - cut - 1 > NAME_BYTES || cut > PREFIX_BYTES)
-    throw new Refusal(400, `${path} is too long a path for a bundle; shorten it`);
+  const cut = name.length <= MAX.bundleNameBytes ? -1 : name.indexOf('/', name.length - MAX.bundleNameBytes - 1);
+  if (name.length - cut - 1 > MAX.bundleNameBytes || cut > MAX.bundleFolderBytes)
+    throw new Refusal(
+      400,
+      `${path} is too long a path for a bundle, which holds ${MAX.bundleFolderBytes} bytes before one of its slashes and ${MAX.bundleNameBytes} after; shorten it`,
+    );
   const blocks = Buffer.alloc(archivedBytes(content.length));
   name.copy(blocks, 0, cut + 1);
   name.copy(blocks, 345, 0, Math.max(0, cut));
@@ -61,7 +63,7 @@ export function readArchive(archive: Buffer): ReadFile[] {
         400,
         `the bundle is not a whole USTAR archive (at byte ${at}); make it with "metaprompt promote"`,
       );
-    const path = [field(345, PREFIX_BYTES), field(0, NAME_BYTES)].filter(Boolean).join('/');
+    const path = [field(345, MAX.bundleFolderBytes), field(0, MAX.bundleNameBytes)].filter(Boolean).join('/');
     if (!['0', ''].includes(field(156, 1)))
       throw new Refusal(400, `${JSON.stringify(path)} is not a regular file, and a bundle holds nothing else`);
     files.push({ path, content: archive.subarray(at + BLOCK, at + BLOCK + size), blocks: archive.subarray(at, end) });

@@ -1,8 +1,7 @@
 import { nameConflicts } from '../core/conflicts';
+import { MAX } from '../core/limits';
 import type { Conflict, LaunchSpec, Message } from '../core/runner-protocol';
 import { truncate } from '../core/text';
-
-const SHOWN_OUTPUTS_BYTES = 16_384;
 
 export interface Situation {
   spec: LaunchSpec;
@@ -21,7 +20,7 @@ function taskText(task: string, { spec, conflicts, begun, setupFailure }: Situat
     task,
     spec.briefing && `These steps came before yours, and their work is in your checkout:\n${spec.briefing}`,
     outputs.length > 0 &&
-      `Their outputs, which are whole in the file $METAPROMPT_INPUTS:\n${truncate(outputs.join('\n'), SHOWN_OUTPUTS_BYTES)}`,
+      `Their outputs, which are whole in the file $METAPROMPT_INPUTS:\n${truncate(outputs.join('\n'), MAX.shownOutputsBytes)}`,
     conflicts.length > 0 &&
       `Merging that work left conflicts in: ${nameConflicts(conflicts)}. Resolve each one first, keeping the intent of every side: remove all conflict markers, and "git add" the file. This step fails if a conflict is left.`,
     setupFailure &&

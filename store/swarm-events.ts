@@ -1,4 +1,5 @@
 import { describeReached } from '../core/budget';
+import { MAX } from '../core/limits';
 import type { Notice } from '../core/notifications';
 import type { Swarm, TurnId } from '../core/swarm';
 import { capOf, seatOf } from '../core/swarm-rules';
@@ -8,7 +9,6 @@ import { getSwarm } from './swarms';
 
 const BATCH_SECONDS = 60;
 const DEBOUNCE_SECONDS = 300;
-const MOST_COMMITS = 100;
 
 /** Tells the swarm's own webhook, and its owner's general ones. */
 export function raise(
@@ -22,7 +22,7 @@ export function raise(
 }
 
 export function raiseCommits(transaction: Transaction, swarm: Swarm, lines: readonly string[]): Promise<void> {
-  const details = { count: lines.length, commits: lines.slice(-MOST_COMMITS) };
+  const details = { count: lines.length, commits: lines.slice(-MAX.noticeCommits) };
   const batch = { key: swarm.id, seconds: BATCH_SECONDS };
   return raise(transaction, swarm, { event: 'commits_pushed', message: 'new commits', details }, { batch });
 }

@@ -3,15 +3,12 @@ import { join } from 'node:path';
 import { nameConflicts } from '../core/conflicts';
 import { Refusal } from '../core/errors';
 import { sha256 } from '../core/host/ids';
+import { MAX } from '../core/limits';
 import { isBookkeeping, PROGRESS_FILE, TASKS_FOLDER, taskOfPath } from '../core/task-claims';
-import { git, gitBytes, SEALED_ENV } from './git';
+import { git, gitBytes, gitStream, SEALED_ENV } from './git';
 import { mergeTrees } from './merge';
 import type { Mirror } from './mirror';
 import { isAncestor, withScratch } from './scratch';
-
-const MAX_LOCKS = 2000;
-const MAX_LOCK_BYTES = 4096;
-export const MAX_NEW_COMMITS = 10_000;
 
 async function fieldsOf(gitDir: string, args: readonly string[]): Promise<string[]> {
   return (await gitBytes(gitDir, args)).stdout.toString().split('\0').slice(0, -1);
@@ -56,7 +53,7 @@ export async function newCommits(gitDir: string, from: string, to: string): Prom
       '--name-status',
       '--ignore-missing',
       '-n',
-      `${MAX_NEW_COMMITS}`,
+      `${MAX.countedCommits}`,
     ],
     ...['--format=#%h %ce%n%s', to, `^${from}`, '--'],
   ]);
@@ -84,15 +81,23 @@ export interface Lock {
 }
 
 export async function locksIn(gitDir: string, commit: string): Promise<Lock[]> {
-  const entries = await fieldsOf(gitDir, ['ls-tree', '-z', '-l', commit, `${TASKS_FOLDER}/`]);
-  return entries.slice(0, MAX_LOCKS).flatMap((entry) => {
-    const [, blob = '', size, path = ''] = /^\d+ blob (\w+) +(\d+)\t(.*)/s.exec(entry) ?? [];
+  const entries = await fieldsOf(gitDir, ['ls-tree', '-z', commit, `${TASKS_FOLDER}/`]);
+  return entries.flatMap((entry) => {
+    const [, blob = '', path = ''] = /^\d+ blob (\w+)\t(.*)/s.exec(entry) ?? [];
     // A name that is not UTF-8 could not be given back to git, to free the claim.
     const task = !path.includes('\ufffd') && taskOfPath(path);
-    const read = async (): Promise<string> =>
-      Number(size) > MAX_LOCK_BYTES ? '' : git(gitDir, ['cat-file', 'blob', blob]);
-    return task ? { task, blob, read } : [];
+    return task ? { task, blob, read: () => startOf(gitDir, blob) } : [];
   });
+}
+
+/** A claim names its agent and time first, and may go on with notes of any length. */
+async function startOf(gitDir: string, blob: string): Promise<string> {
+  let start = Buffer.alloc(0);
+  for await (const chunk of gitStream(gitDir, ['cat-file', 'blob', blob])) {
+    start = Buffer.concat([start, chunk]);
+    if (start.length >= MAX.claimBytes) break;
+  }
+  return start.toString('utf8', 0, MAX.claimBytes);
 }
 
 export interface Edit {

@@ -1,5 +1,6 @@
 import { existsSync, lstatSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
+import { MAX } from '../../core/limits';
 import { secretKindIn } from '../../core/secret-like';
 import type { SwarmView } from '../../core/swarm-view';
 import { PROGRESS_FILE, TASKS_FOLDER } from '../../core/task-claims';
@@ -12,8 +13,6 @@ import { SETTINGS_FILE } from './folder';
 
 // All of this acts on the user's checkout, whose top must be the current folder.
 
-const MOST_FIRST_FILES = 2000;
-const MAX_SEARCHED_BYTES = 1 << 20;
 /** What a swarm puts on its branch by itself, and the user may hold uncommitted. */
 const SEEDED = [PROGRESS_FILE, `${TASKS_FOLDER}/.gitkeep`];
 
@@ -42,13 +41,13 @@ export function makeFirstCommit(): void {
   const paths = must(git(['ls-files', '-z', '--cached', '--others', '--exclude-standard']))
     .split('\0')
     .filter((path) => existsSync(path) && path !== SETTINGS_FILE && !path.endsWith('/') && !isMetaMorphState(path));
-  if (paths.length > MOST_FIRST_FILES)
+  if (paths.length > MAX.firstCommitFiles)
     throw new Error(
-      `this repository has no commit, and ${paths.length} files; commit those that belong to the project`,
+      `this repository has no commit, and ${paths.length} files, over the limit of ${MAX.firstCommitFiles} for a first one; commit those that belong to the project`,
     );
   const isSecret = (path: string): boolean => {
     const stats = lstatSync(path);
-    const isSearched = stats.isFile() && stats.size <= MAX_SEARCHED_BYTES;
+    const isSearched = stats.isFile() && stats.size <= MAX.searchedFileBytes;
     return basename(path).startsWith('.env') || (isSearched && !!secretKindIn(readFileSync(path, 'utf8')));
   };
   const secret = paths.filter(isSecret);
@@ -58,6 +57,9 @@ export function makeFirstCommit(): void {
   must(git([...identity(), '--literal-pathspecs', ...commit]));
   note(`This repository had no commit, so its first one now holds ${listed(wanted) || 'nothing'}.`);
   if (secret.length) note(`Left out, as they may hold credentials: ${listed(secret)}.`);
+  const large = wanted.filter((path) => lstatSync(path).size > MAX.searchedFileBytes);
+  if (large.length)
+    note(`Not searched for credentials, as they are over ${MAX.searchedFileBytes} bytes: ${listed(large)}.`);
 }
 
 export interface Synced {

@@ -1,4 +1,5 @@
 import { Refusal } from '../../core/errors';
+import { MAX } from '../../core/limits';
 import type { Agent, Swarm } from '../../core/swarm';
 import { turnOfCommitter } from '../../core/swarm-rules';
 import { type Claim, FREED_PREFIX, lockPathOf, readLock, taskOfPath } from '../../core/task-claims';
@@ -11,6 +12,10 @@ import { commitEdit, type Edit, locksIn, type NewCommit, newCommits } from '../.
 import { UpstreamError } from '../../vcs/upstream';
 import type { Gateway } from '../context';
 
+export function tooManyClaims(): Refusal {
+  return new Refusal(409, `a swarm holds at most ${MAX.claims} claims; finish or release some`);
+}
+
 /** The claims at `head`. Those that `known` has keep the time and turn in which they were first seen. */
 export async function claimsAt(
   gitDir: string,
@@ -19,7 +24,8 @@ export async function claimsAt(
   turnOf: (task: string, agent: number | undefined) => number = () => 0,
 ): Promise<Claim[]> {
   const claims: Claim[] = [];
-  for (const { task, blob, read } of await locksIn(gitDir, head)) {
+  // A merge, or a push that bypasses the plane, can leave more. Until they are all seen, no task can be claimed.
+  for (const { task, blob, read } of (await locksIn(gitDir, head)).slice(0, MAX.claims)) {
     const before = known.find((claim) => claim.task === task && claim.blob === blob);
     const lock = before ?? readLock(await read(), Date.now());
     claims.push(before ?? { task, blob, ...lock, turn: turnOf(task, lock.agent) });

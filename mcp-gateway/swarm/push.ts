@@ -1,6 +1,7 @@
 import { Refusal } from '../../core/errors';
 import { newId } from '../../core/host/ids';
 import type { Landing, LandPlan } from '../../core/landing';
+import { MAX } from '../../core/limits';
 import type { Source } from '../../core/run';
 import type { Swarm, TurnId } from '../../core/swarm';
 import { putBlob } from '../../store/blobs';
@@ -10,11 +11,11 @@ import { getRun, lockRun } from '../../store/runs';
 import { insertSnapshot } from '../../store/snapshots';
 import { refuseJjConflicts } from '../../vcs/push';
 import { isAncestor } from '../../vcs/scratch';
-import { MAX_NEW_COMMITS, newCommits } from '../../vcs/swarm-branch';
+import { locksIn, newCommits } from '../../vcs/swarm-branch';
 import { thinPack } from '../../vcs/thin-pack';
 import { UpstreamError } from '../../vcs/upstream';
 import type { Gateway } from '../context';
-import { announceMove } from './branch';
+import { announceMove, tooManyClaims } from './branch';
 import type { Member } from './guards';
 
 export function landPlanOf({ branch, plan }: Swarm, { swarmId, agent, number }: TurnId): LandPlan {
@@ -38,9 +39,12 @@ export async function pushToSwarm(gateway: Gateway, member: Member, push: SwarmP
   const { gitDir, tip, to, signal } = push;
   if (!tip || !to) throw new Refusal(403, `${swarm.branch} is the swarm's branch, so only it can make or delete that`);
   if (await isAncestor(gitDir, to, tip)) return undefined;
+  const { length: claims } = await locksIn(gitDir, to);
+  // A branch that has too many already must still take the pushes that free them.
+  if (claims > MAX.claims && claims > (await locksIn(gitDir, tip)).length) throw tooManyClaims();
 
   const commits = await newCommits(gitDir, tip, to);
-  if (commits.length < MAX_NEW_COMMITS && !commits.some(({ isCode }) => isCode)) {
+  if (commits.length < MAX.countedCommits && !commits.some(({ isCode }) => isCode)) {
     // Claims are never merged: an agent that is behind may be claiming a task that has just been finished.
     const behind = new Refusal(409, 'fetch first');
     if (!(await isAncestor(gitDir, tip, to))) throw behind;

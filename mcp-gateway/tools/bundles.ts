@@ -13,7 +13,10 @@ export const bundleTools = [
     description:
       'Store a bundle of skills, commands and context for the config argument. "metaprompt promote" makes one.',
     access: 'anyone',
-    input: strict({ digest, tar: z.string().describe('A USTAR archive of at most 8 MiB, in base64.') }),
+    input: strict({
+      digest,
+      tar: z.string().describe(`A USTAR archive of at most ${MAX.bundleBytes >> 20} MiB, in base64.`),
+    }),
     output: z.object({ digest: z.string(), uploaded: z.boolean() }),
     async handle({ digest, tar }, { database }) {
       if (tar.length > MAX.bundleBytes * 1.5) throw tooLarge();

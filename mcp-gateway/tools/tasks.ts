@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { Refusal } from '../../core/errors';
+import { MAX } from '../../core/limits';
 import { id, name, strict, text } from '../../core/schema';
 import type { Turn } from '../../core/swarm';
 import { committerOf } from '../../core/swarm-rules';
 import { taskView } from '../../core/swarm-view';
 import { lockPathOf, lockText } from '../../core/task-claims';
-import { announceMove, editClaims, observe, removalOf } from '../swarm/branch';
+import { announceMove, editClaims, observe, removalOf, tooManyClaims } from '../swarm/branch';
 import { refuseIfStopped, swarmFor } from '../swarm/guards';
 import { defineTool } from '../tool';
 
@@ -25,6 +26,7 @@ export const taskTools = [
       const { swarm, edited } = await editClaims(call, own.id, (swarm) => {
         refuseIfStopped(swarm);
         if (swarm.claims.some((claim) => claim.task === task)) return undefined;
+        if (swarm.claims.length >= MAX.claims) throw tooManyClaims();
         const files = { [lockPathOf(task)]: lockText(agent, Date.now()) };
         return { files, message: `Claim ${task}`, env: committerOf(turn as Turn) };
       });

@@ -1,6 +1,7 @@
 import type { Request, Response } from 'express';
 import { type Caller, subjectsOf } from '../../core/access';
 import { Refusal } from '../../core/errors';
+import { MAX } from '../../core/limits';
 import { HEARTBEAT_MS, type PageEvent } from '../../core/web';
 import { type Change, changeTopics } from '../../store/changes';
 import { topics } from '../../store/wakeups';
@@ -12,7 +13,6 @@ import { readableRepo } from '../repos';
 
 /** Changes that follow one another this closely go in one message. */
 const BATCH_MS = 100;
-const MOST_WATCHED = 20;
 const MOST_UNSENT_BYTES = 1 << 20;
 const LONGEST_STREAM_MS = 86_400_000;
 
@@ -68,7 +68,8 @@ export async function streamEvents(gateway: Gateway, request: Request, response:
         else if (keys && (caller.admin || subjects.includes(to))) tell(keys);
       }),
     );
-    const watched = new URL(request.url, 'http://plane').searchParams.getAll('watch').slice(0, MOST_WATCHED);
+    const watched = new URL(request.url, 'http://plane').searchParams.getAll('watch');
+    if (watched.length > MAX.watches) throw new Refusal(400, `a page watches at most ${MAX.watches} things`);
     for (const key of watched) {
       const behind = await topicsOf(gateway, caller, key).catch(unlessRefused);
       if (behind) stops.push(wakeups.listen(behind, () => tell([key])));

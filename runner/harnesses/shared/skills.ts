@@ -1,5 +1,6 @@
 import { messageOf } from '../../../core/errors';
 import { readUpTo } from '../../../core/host/streams';
+import { MAX } from '../../../core/limits';
 import type { Skill } from '../../../core/run';
 import { splitFrontMatter } from '../../../core/slash-commands';
 import { oneLine } from '../../../core/text';
@@ -7,7 +8,6 @@ import type { Surroundings } from '../harness';
 import type { Files } from './files';
 
 const FETCH_MS = 30_000;
-const MAX_REDIRECTS = 5;
 
 /** Each skill's text by its name. One given by URL is fetched once an attempt. */
 export async function skillsOf(around: Surroundings): Promise<Record<string, string>> {
@@ -44,7 +44,7 @@ async function fetchSkill(
   const timer = setTimeout(() => timeout.abort(), FETCH_MS);
   const signal = AbortSignal.any([stopped, timeout.signal]);
   try {
-    for (let target = new URL(url), hops = 0; hops <= MAX_REDIRECTS; hops++) {
+    for (let target = new URL(url), hops = 0; hops <= MAX.skillRedirects; hops++) {
       const answer = await outbound.request(target, { signal, headers: { 'user-agent': 'metaprompt' } });
       const { statusCode = 0, headers } = answer;
       if (statusCode === 200) {
@@ -57,7 +57,7 @@ async function fetchSkill(
         throw new Error(`its server answered ${statusCode}`);
       target = new URL(headers.location, target);
     }
-    throw new Error(`more than ${MAX_REDIRECTS} redirects`);
+    throw new Error(`more than ${MAX.skillRedirects} redirects`);
   } catch (error) {
     const cause = timeout.signal.aborted ? `no answer within ${FETCH_MS / 1000} s` : messageOf(error);
     throw new Error(`cannot fetch skill "${name}": ${cause}`);

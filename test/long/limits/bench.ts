@@ -16,6 +16,15 @@ export const nested = (depth) => `${'['.repeat(depth)}${']'.repeat(depth)}`;
 export const letters = (size) => `head -c ${size} /dev/zero | tr '\\0' a`;
 export const succeeded = (run) => run.status === 'succeeded' || run.reason;
 
+/** `true`, or the message of what `act` throws. */
+export function outcomeOf(act) {
+  try {
+    return !!act();
+  } catch (error) {
+    return error.message;
+  }
+}
+
 /** `true` if `kept` is all `size` letters, and otherwise how long it is and how it ends. */
 export const whole = (kept, size) => kept === text(size) || `${Buffer.byteLength(kept)} bytes: ${kept.slice(-30)}`;
 

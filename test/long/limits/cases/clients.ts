@@ -1,23 +1,12 @@
-import { expect } from 'vitest';
 import { packBundle } from '../../../../core/bundle';
-import { joinBatch, payloadOf } from '../../../../core/notifications';
-import { ADMIN } from '../../../support/plane';
-import { letters, many, text, whole } from '../bench';
-import { ownRepo } from './work';
+import { joinBatch, payloadOf, slackMessageOf } from '../../../../core/notifications';
+import { KEY_HEADER } from '../../../../core/web';
+import { ADMIN, ALICE } from '../../../support/plane';
+import { letters, many, outcomeOf, text, whole } from '../bench';
+
+const packs = (path) => outcomeOf(() => packBundle([{ path, content: Buffer.from('a') }]));
 
 export const cases = {
-  swarmFileBytes: {
-    large: true,
-    async of(size, { plane }) {
-      const roles = [{ role: 'developer', harness: 'shell' }];
-      const swarm = { name: 'large', repo: (await ownRepo({ plane })).repo, count: 1, roles, maxTurns: 1 };
-      const files = { prompt: '#'.padEnd(size), progress: text(size) };
-      const { value, message } = await plane.request('swarm.start', { ...swarm, ...files }, ADMIN);
-      if (!value) return message;
-      await expect.poll(() => plane.call('run.list', { repo: swarm.repo, status: 'succeeded' }, ADMIN)).toHaveLength(2);
-      return true;
-    },
-  },
   bundleBytes: {
     says: '8 MiB',
     of(size, bench, limit) {
@@ -26,6 +15,8 @@ export const cases = {
       return bench.takes('bundle.put', { digest, tar: Buffer.concat([archive], size).toString('base64') });
     },
   },
+  bundleNameBytes: { of: (size) => packs(`context/${text(size)}`) },
+  bundleFolderBytes: { of: (size) => packs(`${'context/'.padEnd(size, 'a')}/a`) },
   answerBytes: {
     large: true,
     far: 20,
@@ -54,5 +45,27 @@ export const cases = {
       return commits.length === size || `the last ${commits.length}`;
     },
   },
+  slackCommits: {
+    says: '20, up to c80',
+    of(size) {
+      const details = { commits: many(size, (index) => `c${index + 1}`) };
+      const shown = slackMessageOf({ project: 'a', message: 'a', details }).text.match(/c\d+/g);
+      return shown.length === size || `${shown.length}, up to ${shown.at(-1)}`;
+    },
+  },
   signInBytes: { of: (size, bench) => bench.post('/web/codes', '{}'.padEnd(size)) },
+  watches: {
+    async of(size, { plane }) {
+      const post = (path, headers, body) => fetch(`${plane.url}/web/${path}`, { method: 'POST', headers, body });
+      const { code } = await (await post('codes', { authorization: `Bearer ${ALICE}` })).json();
+      const session = await post('session', { 'content-type': 'application/json' }, JSON.stringify({ code }));
+      const [cookie] = session.headers.get('set-cookie').split(';');
+      const headers = { cookie, [KEY_HEADER]: (await session.json()).key };
+      const query = many(size, (index) => `watch=log:${index}`).join('&');
+      const stream = await fetch(`${plane.url}/web/events?${query}`, { headers });
+      if (!stream.ok) return `${stream.status} ${await stream.text()}`;
+      await stream.body.cancel();
+      return true;
+    },
+  },
 };

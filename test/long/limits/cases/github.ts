@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { reportOf } from '../../../../core/pull-request-text';
+import { reportOf, titleOf } from '../../../../core/pull-request-text';
 import { NO_USAGE } from '../../../../core/run';
 import { viewIssue } from '../../../../mcp-gateway/github-views';
 import { commandIn, sightReview } from '../../../../vcs/github/sightings';
@@ -28,6 +28,12 @@ export const cases = {
       await expect.poll(() => events('new')).toEqual([]);
       expect(await events('started')).toHaveLength(limit);
       return (await events('failed'))[0]?.reason ?? true;
+    },
+  },
+  defaultTitleBytes: {
+    of(size) {
+      const step = { id: 'a', harness: 'a', status: 'succeeded', settings: {}, summary: text(size) };
+      return whole(titleOf({ run: step, steps: [step] }), size);
     },
   },
   shownBodyCharacters: { of: (size) => whole(viewIssue({ body: text(size), labels: [] }).body, size) },

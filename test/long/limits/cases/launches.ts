@@ -1,5 +1,10 @@
-import { expect } from 'vitest';
+import { once } from 'node:events';
+import { get } from 'node:http';
+import { expect, onTestFinished } from 'vitest';
+import { messageOf } from '../../../../core/errors';
+import { skillsOf } from '../../../../runner/harnesses/shared/skills';
 import { BOB, ownPlane } from '../../../support/plane';
+import { startServer } from '../../../support/servers';
 import { HELD, many, succeeded, text } from '../bench';
 import { expectNothingWedged, HEAP_CAP } from '../health';
 
@@ -38,6 +43,22 @@ export const cases = {
       runs(bench, { env: Object.fromEntries(many(size / 1024, (index) => [`V${index}`, text(1012)])) }),
   },
   schemaBytes: { of: (size, bench) => bench.takes('run.create', { ...HELD, outputSchema: schemaOf(size) }) },
+  skillRedirects: {
+    says: 'more than 5 redirects',
+    async of(size) {
+      let left = size;
+      const { url, close } = await startServer((_, response) =>
+        left-- > 0 ? response.writeHead(302, { location: `/${left}` }).end() : response.end('a skill'),
+      );
+      onTestFinished(close);
+      const outbound = { request: async (target) => (await once(get(target), 'response'))[0] };
+      const spec = { skills: [{ name: 'a', url }], limits: { maxSkillBytes: 100 } };
+      return skillsOf({ outbound, spec, signal: new AbortController().signal }).then(
+        ({ a }) => a === 'a skill',
+        messageOf,
+      );
+    },
+  },
   'limits.maxSkillBytes': {
     of: (size, bench) => bench.takes('run.create', { ...HELD, skills: [{ name: 'a', content: text(size) }] }),
   },

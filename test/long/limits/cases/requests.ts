@@ -3,20 +3,12 @@ import { readDocument } from '../../../../core/document';
 import { pipelineArguments } from '../../../../core/launch';
 import { callerOf } from '../../../../core/oidc-claims';
 import { ALICE, ownPlane } from '../../../support/plane';
-import { HELD, letters, many, nested, text } from '../bench';
+import { HELD, letters, many, nested, outcomeOf, text } from '../bench';
 
 const call = (name, args = {}) => JSON.stringify({ id: 1, method: 'tools/call', params: { name, arguments: args } });
 /** Four values, and those in `extra`, which no one reads. */
 const callWith = (extra) => `{"id":1,"method":"tools/list","extra":${extra}}`;
 const PLAN = 'agents: [{harness: stub, prompt: x}]\n';
-
-function outcomeOf(act) {
-  try {
-    return !!act();
-  } catch (error) {
-    return error.message;
-  }
-}
 
 /** A run posts a body of no declared length. The summary is the answer's status and text. */
 async function postFromRun(plane, url, body, args) {

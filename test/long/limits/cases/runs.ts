@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { promptFor } from '../../../../runner/briefing';
 import { tempFolder } from '../../../support/cli';
 import { ownPlane } from '../../../support/plane';
 import { HELD, letters, many, succeeded, text, whole } from '../bench';
@@ -77,6 +78,16 @@ export const cases = {
       succeeded(
         await plane.run(`{ printf '"'; ${letters(size - 2)}; printf '"'; } >$METAPROMPT_OUTPUT`, { outputSchema: {} }),
       ),
+  },
+  shownOutputsBytes: {
+    says: /^16384 bytes: a+…\[truncated\]$/,
+    of(size) {
+      const situation = { spec: { inputs: { a: { output: text(size - 'a: ""'.length) } } }, conflicts: [] };
+      const shown = promptFor([{ seq: 0, text: 'x' }], situation)
+        .split('\n')
+        .at(-1);
+      return shown.endsWith('"') || whole(shown, size);
+    },
   },
   'limits.maxSummaryBytes': {
     says: CUT(2048),
