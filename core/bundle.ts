@@ -37,7 +37,7 @@ function checkPaths(files: readonly ArchivedFile[]): void {
     const parts = path.split('/');
     const refuse = (fault: string): Refusal => new Refusal(400, `the path ${JSON.stringify(path)} ${fault}`);
     if (parts.some((part) => /^\.{0,2}$/.test(part))) throw refuse('leads outside the bundle, or is not plain');
-    if (/[\p{Cc}\p{Zl}\p{Zp}\\\ufffd]/u.test(path) || parts.some((part) => part.toLowerCase() === '.git'))
+    if (/[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\\\ufffd]/u.test(path) || parts.some((part) => part.toLowerCase() === '.git'))
       throw refuse('cannot be in a bundle; rename it');
     if (!LAYOUT.test(path)) throw refuse('is not under skills/NAME/, prompts/, context/, memory/ or prompt/');
     if (paths.has(path)) throw refuse('is in the bundle twice');

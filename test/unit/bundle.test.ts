@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync, symlinkSync } from 'node:fs';
+import { join, posix } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ConfigFolder } from '../../cli/config-folder';
@@ -11,9 +11,10 @@ import { MAX } from '../../core/limits';
 import { isSameRepo } from '../../core/repo-url';
 import { expandCommand } from '../../core/slash-commands';
 import { blocksOf, END_OF_ARCHIVE } from '../../core/ustar';
+import { awkwardText, SEED, THOROUGH } from '../support/awkward';
 import { folderWith, PROJECT } from '../support/bundles';
 
-const SEEDED = { seed: 7, numRuns: 150 };
+const SEEDED = { seed: SEED, numRuns: THOROUGH ? 1500 : 150 };
 const file = (path, content = 'x') => ({ path, content: Buffer.from(content) });
 const digestOf = (bytes) => `sha256:${createHash('sha256').update(bytes).digest('hex')}`;
 const archiveOf = (...files) => Buffer.concat([...files.map((each) => blocksOf(each, 0o644)), END_OF_ARCHIVE]);
@@ -55,6 +56,82 @@ test('a changed byte, a cut, or arbitrary bytes are refused with a message', () 
     }),
     SEEDED,
   );
+});
+
+const awkwardPart = fc.oneof(
+  awkwardText,
+  fc.constantFrom('.', '..', '../../..', '.git', '.GIT', 'a\\b', 'a.md', 'é'.repeat(50), '字'.repeat(34)),
+);
+// Few plain names, so that paths meet.
+const part = fc.oneof({ weight: 3, arbitrary: fc.constantFrom('a', 'b.md') }, awkwardPart);
+const top = fc.oneof({ weight: 8, arbitrary: fc.constantFrom('skills/a', 'memory', 'prompts') }, awkwardPart);
+const anyPath = fc.tuple(top, fc.array(part, { minLength: 1, maxLength: 2 })).map((parts) => parts.flat().join('/'));
+const rarely = (...values) => fc.oneof({ weight: 9, arbitrary: fc.constant(undefined) }, fc.constantFrom(...values));
+const anyEntry = fc.record({
+  path: anyPath,
+  inPrefix: fc.nat(2),
+  content: fc.constantFrom(0, 1, 511, 512, 513).map((size) => Buffer.alloc(size, 'a')),
+  type: rarely(...'\u00001234567xgLKS\xff'),
+  size: rarely('', ' 1 ', '0', '1000', '-1', '-1000', '8', '1e3', '0x1', '1.4', '7'.repeat(12), '\x80\0\0\x01'),
+});
+
+/** Any fields under a right checksum, which `blocksOf` would not write. */
+function forged({ path, inPrefix, content, type = '0', size = content.length.toString(8) }) {
+  const blocks = blocksOf({ path: '', content }, 0o644);
+  const parts = path.split('/');
+  blocks.write(parts.slice(inPrefix).join('/'), 0, 100);
+  blocks.write(parts.slice(0, inPrefix).join('/'), 345, 155);
+  blocks.write(size.padEnd(12, '\0'), 124, 'latin1');
+  blocks.write(`${' '.repeat(8)}${type}`, 148, 'latin1');
+  const checksum = blocks.subarray(0, 512).reduce((sum, byte) => sum + byte);
+  blocks.write(`${checksum.toString(8)}\0`, 148);
+  return blocks;
+}
+
+function unlessRefused(act) {
+  try {
+    return act();
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+  }
+}
+
+test('an archive of any paths, types and sizes is refused, or opens to plain files that a folder can hold', () => {
+  let opened = 0;
+  fc.assert(
+    fc.property(fc.array(anyEntry, { minLength: 1, maxLength: 3 }), (entries) => {
+      const { files } = unlessRefused(() => open(Buffer.concat([...entries.map(forged), END_OF_ARCHIVE]))) ?? {};
+      if (!files) return;
+      opened++;
+      expect(entries[0].type ?? '0').toMatch(/^[0\0]$/);
+      for (const { path } of files) {
+        expect(posix.resolve('/bundle', path)).toBe(`/bundle/${path}`);
+        expect(path).toMatch(/^(skills|memory|prompts)\//);
+        expect(path).not.toMatch(/[\p{Cc}\\]|\/\.git(\/|$)/iu);
+      }
+      expect(new Set(files.map(({ path }) => path)).size).toBe(files.length);
+      if (entries.every(({ size }) => size === undefined))
+        expect(files.map(({ content }) => content.length)).toEqual(entries.map(({ content }) => content.length));
+      const folder = folderWith(Object.fromEntries(files.map(({ path, content }) => [path, content])));
+      for (const { path, content } of files) expect(readFileSync(join(folder, path)).equals(content)).toBe(true);
+    }),
+    { ...SEEDED, numRuns: SEEDED.numRuns * 10 },
+  );
+  expect(opened).toBeGreaterThan(SEEDED.numRuns);
+});
+
+test('any path is refused when it is packed, or comes back as it was', () => {
+  let packed = 0;
+  fc.assert(
+    fc.property(anyPath, (path) => {
+      const { archive } = unlessRefused(() => packBundle([file(path)])) ?? {};
+      if (!archive) return;
+      packed++;
+      expect(open(archive).files.map((each) => each.path)).toContain(path);
+    }),
+    { ...SEEDED, numRuns: SEEDED.numRuns * 10 },
+  );
+  expect(packed).toBeGreaterThan(SEEDED.numRuns);
 });
 
 test('tar reads ours, and we read what tar writes, with a lockfile outside the digest', () => {
