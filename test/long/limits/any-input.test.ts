@@ -66,6 +66,14 @@ function inputsFor(tool, usual, known) {
   };
 }
 
+/** An earlier input may have ended the calling run. Then a new one sends this input, so that it reaches the tool. */
+async function send(caller, name, given) {
+  const answer = await plane.request(name, given, world.tokens[caller]);
+  if (answer.status !== 401 || caller !== 'own') return answer;
+  await world.renew('own');
+  return plane.request(name, given, world.tokens.own);
+}
+
 test('every tool is among them', () => {
   expect(new Set(rows.map(([name]) => name))).toEqual(new Set(TOOLS.map(({ name }) => name)));
 });
@@ -82,8 +90,9 @@ test.each(firstRows.map((row) => ({ name: row[0], row })))('$name', async ({ nam
 
   const faults = [];
   for (const given of [...arbitrary, ...shaped]) {
-    const { status, value, message } = await plane.request(name, given, world.tokens[caller]);
-    const fault = status === 200 ? tool.output.safeParse(value).error?.message : status >= 500 && message;
+    const { status, value, message } = await send(caller, name, given);
+    const isFault = status === 401 || status >= 500;
+    const fault = status === 200 ? tool.output.safeParse(value).error?.message : isFault && `${message}`;
     if (name === 'swarm.start' && value?.id) await world.call(caller, 'swarm.stop', { swarmId: value.id });
     if (fault) faults.push({ given: JSON.stringify(given).slice(0, 600), status, fault });
   }
