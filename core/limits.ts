@@ -102,6 +102,7 @@ export const MAX = {
   embeddedBytes: 8000,
   /** Each costs a look-up in each scope. */
   searchWords: 200,
+  wordCharacters: 64,
 
   // Subagents, notifications and the web page
   bundleBytes: 8 * MiB,

@@ -1,4 +1,5 @@
-const MAX_WORD_LENGTH = 64;
+import { MAX } from './limits';
+
 const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Thai}]+/gu;
 
 /** Splits paths and identifiers too, so that `src/parseDate.ts` is found by "date". Scripts without spaces go by pairs. */
@@ -13,7 +14,7 @@ export function wordsOf(text: string): string[] {
   return (plain.match(/[\p{L}\p{N}\p{M}]+/gu) ?? []).flatMap((word) => {
     const parts = word.split(/(?<=\p{Ll})(?=\p{Lu})/u);
     return (parts.length > 1 ? [word, ...parts] : parts).map((part) =>
-      [...part.toLowerCase()].slice(0, MAX_WORD_LENGTH).join(''),
+      [...part.toLowerCase()].slice(0, MAX.wordCharacters).join(''),
     );
   });
 }

@@ -1,5 +1,6 @@
 import { json } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
+import { wordsOf } from '../../../../core/recall';
 import { createEmbedder } from '../../../../mcp-gateway/memory/embedders';
 import { BOB } from '../../../support/plane';
 import { startServer } from '../../../support/servers';
@@ -122,6 +123,7 @@ export const cases = {
       return whole(sent, size);
     },
   },
+  wordCharacters: { of: (size) => whole(wordsOf(text(size))[0], size) },
   searchWords: {
     says: 'not by its word',
     async of(size, bench) {
