@@ -90,3 +90,6 @@ export function keywordPairs(
     value ? [{ key: { name, type: 'KEYWORD' }, value }] : [],
   );
 }
+
+/** The failure with which a failed run ends its workflow. */
+export const RUN_FAILED = 'The run failed. "metaprompt show" gives the reason.';

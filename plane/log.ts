@@ -1,6 +1,7 @@
 import { copyFileSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { pino } from 'pino';
+import { messageOf } from '../core/errors';
 import { namesIn } from '../core/host/files';
 import type { Home } from '../core/host/home';
 import { type Repeating, repeat } from '../core/host/repeat';
@@ -12,12 +13,19 @@ const LEVELS = [...Object.keys(pino.levels.values), 'silent'];
 const MAX_LOG_FILE_BYTES = 16 << 20;
 const ROTATE_CHECK_MS = 2000;
 
+/** An error's other fields can hold a command's arguments, or the row that Postgres refused. */
+function withoutData(error: unknown): unknown {
+  if (!(error instanceof Error)) return error;
+  const { type, message, stack, code, constraint } = pino.stdSerializers.err(error);
+  return { type, message: message || messageOf(error), stack, code, constraint };
+}
+
 /** JSON lines on stderr. */
 export function createLog(env: NodeJS.ProcessEnv): Logger {
   const level = env.METAPROMPT_LOG_LEVEL?.toLowerCase() || 'info';
   if (!LEVELS.includes(level)) throw new Error(`METAPROMPT_LOG_LEVEL: ${unknownName('level', level, LEVELS)}`);
   return pino(
-    { base: undefined, level, formatters: { level: (level) => ({ level }) } },
+    { base: undefined, level, formatters: { level: (level) => ({ level }) }, serializers: { err: withoutData } },
     // On a full disk, lines wait in memory up to this size, and the work that logs them goes on.
     pino.destination({ fd: 2, sync: true, maxLength: 1 << 20 }).on('error', () => {}),
   );

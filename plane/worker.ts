@@ -13,6 +13,7 @@ import { type ActivityContext, hostQueue } from '../activities/context';
 import { executorPlane } from '../activities/executors/plane';
 import { startReconciler } from '../activities/reconciler';
 import type { Logger } from '../core/log';
+import { RUN_FAILED } from '../core/messages';
 import { grantAllSlots } from '../store/slots';
 import { WORKFLOWS_FILE } from './package-files';
 import { connectionOptions, type TemporalSettings } from './temporal';
@@ -85,7 +86,7 @@ export async function startWorker(
 function installRuntime(log: Logger): void {
   function pass({ level, message, meta = {} }: LogEntry): void {
     // A failed run ends its workflow as failed on purpose.
-    if (message === 'Workflow failed') return;
+    if (meta.error?.message === RUN_FAILED) return;
     // To Temporal, a run id is that of one execution of a workflow.
     const { error: err, taskToken: _, runId: workflowRunId, ...rest } = meta;
     const runId = String(rest.workflowId).startsWith('run_') ? rest.workflowId : undefined;
@@ -95,7 +96,7 @@ function installRuntime(log: Logger): void {
     shutdownSignals: [],
     logger: new DefaultLogger('WARN', pass),
     telemetryOptions: {
-      logging: { filter: makeTelemetryFilterString({ core: 'ERROR', other: 'ERROR' }), forward: {} },
+      logging: { filter: makeTelemetryFilterString({ core: 'WARN', other: 'ERROR' }), forward: {} },
     },
   });
 }

@@ -8,7 +8,7 @@ import {
   upsertSearchAttributes,
 } from '@temporalio/workflow';
 import type { Activities } from '../activities';
-import { keywordPairs, type Signals } from '../core/messages';
+import { keywordPairs, RUN_FAILED, type Signals } from '../core/messages';
 import type { FinalStatus, RunStatus } from '../core/run';
 
 /** Each wait is about a tenth of the outage so far. A long one adds to the history, which must not fill up. */
@@ -46,8 +46,7 @@ export async function untilDone(
 
   const status = await CancellationScope.nonCancellable(() => body(() => killed));
   if (status) showStatus(status);
-  if (status === 'failed')
-    throw ApplicationFailure.nonRetryable('The run failed. "metaprompt show" gives the reason.', 'RunFailed');
+  if (status === 'failed') throw ApplicationFailure.nonRetryable(RUN_FAILED, 'RunFailed');
   if (root.consideredCancelled) throw new CancelledFailure('cancelled');
   return status;
 }

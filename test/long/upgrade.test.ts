@@ -83,6 +83,6 @@ describe.each(releases)('release $version', ({ histories, backup, facts }) => {
       .toMatchObject({ status: 'stopped', reason: expect.stringMatching(/^the done command passed/) });
     // It differs if a migration was edited after its release.
     expect(await plane.sql(SCHEMA)).toEqual(await sql(inject('services').databaseUrl, SCHEMA));
-    expect(plane.log).not.toMatch(/"level":"error"|ondeterminism/);
+    expect(plane.log).not.toMatch(/"level":"error"|Activity failed|Failing workflow task/);
   });
 });

@@ -78,3 +78,14 @@ test.each([
     expect(await plane.sql('select * from slots')).toEqual([]);
   },
 );
+
+test("a workflow that is stuck on an error is in the plane's log, and a run that merely failed is not", async () => {
+  const failed = await plane.run('false');
+  const { workflow } = await plane.temporal();
+  const { taskQueue } = await workflow.getHandle(failed.id).describe();
+  const stuck = await workflow.start('spawn', { workflowId: `stuck-${failed.id}`, taskQueue, args: ['none', {}] });
+  await expect.poll(() => plane.log).toMatch(/Failing workflow task/);
+  await stuck.terminate();
+  const complaints = plane.log.split('\n').filter((line) => line.includes('"Workflow failed"'));
+  expect(new Set(complaints.map((line) => JSON.parse(line).workflowId))).toEqual(new Set([stuck.workflowId]));
+});
