@@ -10,7 +10,7 @@ export interface RunFacts {
   policy: RunPolicy;
   /** Of the attempts that did real work, in order. */
   ends: AttemptEnd[];
-  live?: { attempt: number; salvage: boolean };
+  live?: { attempt: number; salvage: boolean; awayMs?: number };
   salvaged: boolean;
   /** Active time left. */
   deadlineMs?: number;
@@ -26,7 +26,7 @@ export async function loadRun({ database, config }: ActivityContext, runId: stri
     killed: run.killReason !== undefined,
     policy: { maxAttempts: config.limits.maxAttempts, retries, endsWhenLost: !!run.settings.swarm?.agent },
     ends: attempts.filter(({ salvage }) => !salvage).flatMap((attempt) => endOf(attempt) ?? []),
-    live: live && { attempt: live.attempt, salvage: live.salvage },
+    live: live && { attempt: live.attempt, salvage: live.salvage, awayMs: live.awayMs },
     salvaged: attempts.some(({ salvage, endedAt }) => salvage && endedAt),
     deadlineMs: activeDeadlineSeconds && activeDeadlineSeconds * 1000 - activeMsOf(attempts),
     stopGraceMs: config.limits.stopGraceSeconds * 1000,

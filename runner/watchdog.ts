@@ -7,7 +7,7 @@ import type { PlaneClient } from './plane-client';
 import type { Spool } from './spool';
 
 const CHECK_MS = 500;
-/** A longer gap between checks means that this machine slept, which is not time alone. */
+/** A longer gap between checks means that this machine slept, which is neither time alone nor time at work. */
 const SLEPT_MS = 10_000;
 
 export interface Watched {
@@ -36,11 +36,15 @@ export function startWatchdog({ boot, spec, plane, spool, hasOutcome, stop }: Wa
   process.on(HALT_SIGNAL, () => pause('the plane was stopped'));
   process.on('SIGTERM', () => void stop({ kind: 'lost', reason: 'the runner was told to end (SIGTERM)' }));
 
-  const deadline = Date.now() + (spec.deadlineMs ?? Number.POSITIVE_INFINITY);
+  let deadline = Date.now() + (spec.deadlineMs ?? Number.POSITIVE_INFINITY);
   const { runnerAloneSeconds } = spec.limits;
   let checkedAt = Date.now();
   const check = (): void => {
-    if (Date.now() - checkedAt > SLEPT_MS) plane.heardAt = Date.now();
+    const gapMs = Date.now() - checkedAt;
+    if (gapMs > SLEPT_MS) {
+      plane.heardAt = Date.now();
+      deadline += gapMs;
+    }
     checkedAt = Date.now();
     if (!existsSync(boot.folder)) process.exit(3);
     // A step that has ended waits for the plane as long as it takes.

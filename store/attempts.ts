@@ -19,11 +19,16 @@ export interface Attempt {
   launchedAt?: number;
   claimedAt?: number;
   seenAt?: number;
+  /** How long its runner went unheard, in gaps of over a minute. It is taken for a machine's sleep, not for work. */
+  awayMs: number;
   endedAt?: number;
 }
 
-const COLUMNS =
-  'run_id, attempt, salvage, runner_hash, stopping, outcome, unsaved, created_at, launched_at, claimed_at, seen_at, ended_at';
+const AWAY_MS = `away_ms + case when attempts.ended_at is null and seen_at < now() - interval '1 minute'
+  then (extract(epoch from now() - seen_at) * 1000)::bigint else 0 end`;
+
+const COLUMNS = `run_id, attempt, salvage, runner_hash, stopping, outcome, unsaved, created_at, launched_at, claimed_at,
+  seen_at, ended_at, ${AWAY_MS} as away_ms`;
 
 export function findAttempts(db: Queryable, runId: string): Promise<Attempt[]> {
   return db.query<Attempt>(`select ${COLUMNS} from attempts where run_id = $1 order by attempt`, [runId]);
@@ -49,7 +54,10 @@ export function endOf({ attempt, outcome, unsaved }: Attempt): AttemptEnd | unde
 
 /** How long the ended attempts had a runner at work. */
 export function activeMsOf(attempts: readonly Attempt[]): number {
-  return attempts.reduce((sum, { claimedAt = 0, seenAt = 0, endedAt }) => sum + (endedAt ? seenAt - claimedAt : 0), 0);
+  return attempts.reduce(
+    (sum, { claimedAt = 0, seenAt = 0, endedAt, awayMs }) => sum + (endedAt ? seenAt - claimedAt - awayMs : 0),
+    0,
+  );
 }
 
 export async function openAttempt(
@@ -117,10 +125,10 @@ export async function claimAttempt(
 }
 
 export async function markSeen(db: Queryable, { runId, attempt }: Attempt): Promise<void> {
-  await db.query('update attempts set seen_at = now() where run_id = $1 and attempt = $2 and ended_at is null', [
-    runId,
-    attempt,
-  ]);
+  await db.query(
+    `update attempts set seen_at = now(), away_ms = ${AWAY_MS} where run_id = $1 and attempt = $2 and ended_at is null`,
+    [runId, attempt],
+  );
 }
 
 export function findSilentAttempts(db: Queryable, seconds: number): Promise<Attempt[]> {
@@ -171,6 +179,7 @@ export async function endLockedAttempt(
   const [ended] = await transaction.query<Attempt>(
     `update attempts set outcome = $3, harness_hash = null, ended_at = now(),
        seen_at = case when $4::boolean is null then seen_at else now() end,
+       away_ms = case when $4::boolean is null then away_ms else ${AWAY_MS} end,
        unsaved = coalesce($4, claimed_at is not null or exists (
          select from attempts before where before.run_id = $1 and before.attempt = $2 - 1 and before.unsaved))
      where run_id = $1 and attempt = $2 and ended_at is null returning ${COLUMNS}`,

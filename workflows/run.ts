@@ -1,4 +1,4 @@
-import { condition, continueAsNew, proxyActivities, workflowInfo } from '@temporalio/workflow';
+import { condition, continueAsNew, patched, proxyActivities, workflowInfo } from '@temporalio/workflow';
 import type { Activities } from '../activities';
 import type { LaunchResult } from '../activities/launch';
 import type { RunFacts } from '../activities/run';
@@ -105,12 +105,17 @@ class Life {
     }
     const { deadlineMs } = this.facts;
     const lateAt = deadlineMs === undefined ? undefined : Date.now() + deadlineMs + DEADLINE_SLACK_MS;
+    let excusedMs = 0;
     const news = (): boolean => over() || inbox.started?.attempt === attempt;
     while (!over() && !this.overdue) {
       if (lateAt === undefined) await condition(news);
-      else await condition(news, Math.max(1, lateAt - Date.now()));
+      else await condition(news, Math.max(1, lateAt + excusedMs - Date.now()));
       // After an outage the timer and the attempt's end arrive together.
-      if (!news()) this.overdue = 'deadline';
+      if (!news()) {
+        const awayMs = await this.awayMs();
+        if (awayMs > excusedMs) excusedMs = awayMs;
+        else if (!ended()) this.overdue = 'deadline';
+      }
       const { started } = inbox;
       inbox.started = undefined;
       if (started?.attempt === attempt && !ended()) {
@@ -129,6 +134,13 @@ class Life {
     // The usual end needs no second look at Postgres.
     if (end?.kind === 'succeeded') this.facts.ends = [...this.facts.ends, end];
     else this.facts = await activities.loadRun(runId);
+  }
+
+  /** How much of the live attempt's time was not time at work. */
+  private async awayMs(): Promise<number> {
+    if (!patched('deadline-leaves-out-sleep')) return 0;
+    const { live } = await activities.loadRun(this.runId);
+    return live?.awayMs ?? 0;
   }
 
   /** A runner that only uploads what a dead one left in the workspace. */
