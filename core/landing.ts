@@ -79,6 +79,8 @@ export interface Landing {
   /** It is one of a group that is known to fail together. */
   suspect: boolean;
   repairs: number;
+  /** How often it was queued again, after a check that gave no verdict. */
+  rechecks: number;
   reason?: string;
   /** The newest run that tested it. */
   checkRunId?: string;

@@ -1,5 +1,7 @@
+import type { RunRecord } from '../core/run';
 import { storable } from '../core/text';
 import { CHECK_LINES } from '../core/transcript';
+import { findAttempts } from './attempts';
 import type { Queryable } from './database';
 import { readLogs } from './logs';
 
@@ -44,4 +46,11 @@ export async function readCheckTail(db: Queryable, checkRunId: string): Promise<
   const lines = (await readLogs(db, [checkRunId], undefined, SHOWN_LINES))[checkRunId] ?? [];
   const output = lines.map(({ chunk }) => chunk).join('');
   return storable(output.slice(-SHOWN_CHARACTERS));
+}
+
+/** Whether a check's run failed for a reason of the plane's, such as a pod that could not start. */
+export async function gaveNoVerdict(db: Queryable, check: RunRecord): Promise<boolean> {
+  if (check.status !== 'failed') return false;
+  const kind = (await findAttempts(db, check.id)).findLast(({ salvage }) => !salvage)?.outcome?.kind;
+  return kind === 'lost' || kind === 'fatal';
 }

@@ -7,6 +7,7 @@ import { GitError } from '../../vcs/git';
 import { isAncestor } from '../../vcs/scratch';
 import { UpstreamError } from '../../vcs/upstream';
 import type { ActivityContext } from '../context';
+import { recheck } from './recheck';
 import { prepareRepair } from './repair';
 import { withWorkbench } from './workbench';
 
@@ -74,6 +75,8 @@ async function push(context: ActivityContext, trial: Trial, check: RunRecord): P
 }
 
 async function blame(context: ActivityContext, trial: Trial, check: RunRecord, batch: Landing[]): Promise<void> {
+  const again = await recheck(context.database, check, batch);
+  if (again) return conclude(context, trial, moveAll(again));
   const { culprit, suspects } = judgeFailure(batch);
   if (!culprit)
     return conclude(context, trial, async (transaction, current) => {

@@ -15,6 +15,7 @@ import { isAncestor } from '../../vcs/scratch';
 import { codeDigest } from '../../vcs/swarm-branch';
 import { UpstreamError } from '../../vcs/upstream';
 import type { ActivityContext } from '../context';
+import { recheck } from './recheck';
 import { startCheck } from './start-run';
 import { type Workbench, withWorkbench } from './workbench';
 
@@ -107,6 +108,8 @@ function settleFront(context: ActivityContext, front: Landing, check: RunRecord)
       return end({ state: 'queued', reason: `${front.branch} moved during the check` });
     if (check.status === 'cancelled')
       return end({ state: 'failed', reason: `its check ${check.id} was cancelled: ${check.reason}` });
+    const again = await recheck(context.database, check, [front]);
+    if (again) return end(again);
     if (check.status === 'failed') {
       const reason = `the check failed in ${check.id}: ${check.reason}`;
       return end({ state: 'failed', reason }, (transaction) =>

@@ -4,6 +4,7 @@ import { Refusal } from '../../core/errors';
 import type { Agent, Swarm } from '../../core/swarm';
 import { capOf, stallOf, whyPaused } from '../../core/swarm-rules';
 import { type Claim, taskOfPath, whyFree } from '../../core/task-claims';
+import { gaveNoVerdict } from '../../store/checks';
 import { isStillNeeded } from '../../store/old-trees';
 import { clearTurn, findOldTurns } from '../../store/old-turns';
 import { requestKill } from '../../store/run-changes';
@@ -22,6 +23,7 @@ import { startDoneCheck, startTurn } from './turn-starts';
 /** For what nothing announces: a stale claim, a person's push, a failure in a log. */
 const LOOK_AGAIN_MS = 30_000;
 const TROUBLE_RETRY_MS = 5000;
+const RECHECK_DONE_MS = 5 * 60_000;
 const REPACK_TURNS = 100;
 
 /**
@@ -206,7 +208,10 @@ class Step {
     const { database, vcs } = this.gateway;
     const { plan, doneRunId, head, url, claims } = this.swarm;
     const last = doneRunId ? await findRun(database, doneRunId) : undefined;
-    if (!plan.done || (last && (!last.endedAt || last.status === 'succeeded' || last.source?.sha === head))) return;
+    if (!plan.done || (last && (!last.endedAt || last.status === 'succeeded'))) return;
+    if (last?.endedAt && last.endedAt < Date.now() - RECHECK_DONE_MS && (await gaveNoVerdict(database, last)))
+      return startDoneCheck(this.gateway, this.swarm);
+    if (last?.source?.sha === head) return;
     // After a forced push, this mirror may never have had that commit.
     const moved =
       last?.source && (await changedPaths(vcs.mirror(url).gitDir, last.source.sha, head).catch(() => undefined));

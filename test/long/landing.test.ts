@@ -7,7 +7,9 @@ import { FAKE, FAKE_HARNESSES, turns } from '../support/fake-agent';
 import { applied, git, makeRepo } from '../support/git';
 import { makeBare, pushAsPerson, setHook, startGitHttp, tipOf } from '../support/git-servers';
 import { ADMIN, BOB, callLine, gate, usePlane } from '../support/plane';
+import { runnerOf } from '../support/processes';
 
+const MAX_ATTEMPTS = 2;
 const bare = makeBare({ 'list.txt': 'one\n' });
 const checkout = makeRepo();
 let http;
@@ -20,7 +22,8 @@ const plane = usePlane(async () => {
     { name: 'guarded', url: bare, writers, check: 'test ! -e forbidden' },
     { name: 'checkout', url: checkout, writers },
   ];
-  return { config: { harnesses: FAKE_HARNESSES, repos, vcsSecrets: { team: { token: 'token' } } } };
+  const limits = { maxAttempts: MAX_ATTEMPTS };
+  return { config: { harnesses: FAKE_HARNESSES, limits, repos, vcsSecrets: { team: { token: 'token' } } } };
 });
 afterAll(() => http?.close());
 
@@ -76,6 +79,30 @@ describe('the merge queue', () => {
     const end = await outcome(landing);
     expect(end.checkRunId).not.toBe(first.id);
     expect(git(bare, ['rev-parse', branch, `${branch}^`])).toBe(`${end.sha}\n${theirs}`);
+  });
+
+  test('tests a change again if its check gives no verdict', async () => {
+    const landing = await land(await work('touch good'), branchOff('rechecked'), {
+      check: `echo attempt $METAPROMPT_ATTEMPT; ${gate('go')}`,
+    });
+    const first = await checkOf(landing);
+    for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
+      await plane.untilOutput(first.id, `attempt ${attempt}\n`);
+      process.kill(runnerOf(plane, first.id).pid, 'SIGKILL');
+    }
+    const second = await checkOf(landing, first);
+    expect((await plane.get(first.id)).reason).toBe('max attempts');
+    await plane.open(second.partyId, 'go');
+    expect(await outcome(landing)).toMatchObject({ state: 'landed', checkRunId: second.id, repairs: 0 });
+  });
+
+  test('waits while another push holds the lock of the branch', async () => {
+    const lock = join(bare, 'refs/heads', `${branchOff('locked')}.lock`);
+    writeFileSync(lock, '');
+    const landing = await land(await work('touch patient'), 'locked');
+    await expect.poll(async () => (await now(landing)).reason).toMatch(/will try again: .*locked\.lock/);
+    rmSync(lock);
+    expect((await outcome(landing)).state).toBe('landed');
   });
 
   test('hands a conflict, and then a failed check, back to the agent in its conversation', async () => {
