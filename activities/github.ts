@@ -34,7 +34,7 @@ export async function publish(context: ActivityContext, id: string): Promise<Pau
     return undefined;
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    const again = isPatientWith(error, publication.createdAt);
+    const again = isPatientWith(error, id);
     const next = again ? 'It will be tried again.' : 'The work is kept: read it with run.patch, or call pr.open again.';
     await record({ state: again ? 'queued' : 'failed', reason: `${storable(error.message)}. ${next}` });
     return again ? pauseFor(error) : undefined;

@@ -24,6 +24,8 @@ export interface Cron {
 export interface Tick {
   workflowId: string;
   scheduledAt: number;
+  /** When its workflow began, which after an outage is much later. */
+  beganAt: number;
 }
 
 /** After an outage every missed time arrives at once, and the first to fire stands for them all. */

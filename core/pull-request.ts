@@ -55,5 +55,4 @@ export interface Publication {
   head?: string;
   number?: number;
   htmlUrl?: string;
-  createdAt: number;
 }

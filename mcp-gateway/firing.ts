@@ -11,10 +11,14 @@ import type { Transaction } from '../store/database';
 import { requestKill } from '../store/run-changes';
 import { countUnfinished } from '../store/runs';
 import { topics } from '../store/wakeups';
+import { mayPass } from '../vcs/github/client';
 import { currentRights } from './auth';
 import type { Gateway } from './context';
 import { launch } from './launch';
 import type { Call } from './tool';
+
+/** A tick that a laptop missed arrives as it wakes, and before its network does. */
+const UPSTREAM_PATIENCE_MS = 10 * 60_000;
 
 type Claim = Tick & { slot: string };
 type Launchable = Pick<Cron, 'name' | 'launch'>;
@@ -100,7 +104,8 @@ export async function fireOnSchedule(gateway: Gateway, cronId: string, tick: Tic
   const claim = { ...tick, slot };
 
   const recordRefusal = (error: unknown): Promise<void> => {
-    if (!(error instanceof Refusal) || error.status === 503) throw error;
+    const isTooSoon = mayPass(error) && Date.now() < tick.beganAt + UPSTREAM_PATIENCE_MS;
+    if (!(error instanceof Refusal) || error.status === 503 || isTooSoon) throw error;
     return database.transaction(async (transaction) => {
       await takeTurn(transaction, cronId, claim);
       await insertFiring(transaction, cronId, claim, { reason: storable(error.message) });

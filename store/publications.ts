@@ -6,7 +6,7 @@ import { topics } from './wakeups';
 
 function select(db: Queryable, clause: string, values: unknown[]): Promise<Publication[]> {
   return db.query<Publication>(
-    `select id, run_id, owner, repo_url, plan, state, reason, head, number, html_url, created_at from publications ${clause}`,
+    `select id, run_id, owner, repo_url, plan, state, reason, head, number, html_url from publications ${clause}`,
     values,
   );
 }

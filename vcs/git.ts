@@ -7,6 +7,7 @@ import { pipeline } from 'node:stream/promises';
 import { PassingFault } from '../core/errors';
 import { isFull, isOutOfSpace } from '../core/host/disk';
 import { writePrivate } from '../core/host/files';
+import { mayTryAgain } from './kills';
 
 export interface GitOptions {
   input?: string | AsyncIterable<Buffer>;
@@ -33,17 +34,6 @@ export const SEALED_ENV: NodeJS.ProcessEnv = {
   GIT_COMMITTER_EMAIL: 'metaprompt@localhost',
 };
 
-const MOST_KILLS = 5;
-const killsIn = new Map<string, number>();
-
-/** Not for ever, since a merge can be too large for the machine every time. */
-function mayOutliveKill(gitDir: string): boolean {
-  const kills = (killsIn.get(gitDir) ?? 0) + 1;
-  if (kills < MOST_KILLS) killsIn.set(gitDir, kills);
-  else killsIn.delete(gitDir);
-  return kills < MOST_KILLS;
-}
-
 function start(
   gitDir: string,
   args: readonly string[],
@@ -65,7 +55,9 @@ function start(
     if (isOutOfSpace(stderr) || isFull(gitDir)) throw new Error(`no space left on device for ${gitDir}`);
     if (code === null && !child.killed) {
       const message = `git was ended by ${child.signalCode}`;
-      throw mayOutliveKill(gitDir) ? new PassingFault(message) : new GitError(`${message} again and again`);
+      throw mayTryAgain(gitDir, child.signalCode)
+        ? new PassingFault(message)
+        : new GitError(`${message} again and again`);
     }
     throw new GitError(stderr.trim() || `git ${args[0]} ${code ? `exited with code ${code}` : 'took too long'}`);
   });

@@ -1,11 +1,11 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { isBranchName } from '../core/branches';
 import { Refusal } from '../core/errors';
 import { readIfPresent } from '../core/host/files';
 import { git, gitBytes, initBare, SEALED_ENV } from './git';
 import { repack } from './repack';
-import { Upstream, type UpstreamOptions } from './upstream';
+import { Upstream, UpstreamError, type UpstreamOptions } from './upstream';
 
 /** The repository that ships in the package, for trying things. */
 export const BUILT_IN_APP = 'builtin:app';
@@ -14,6 +14,7 @@ export const NO_REPO = 'builtin:empty';
 
 const UPSTREAM_HEAD = 'refs/upstream/HEAD';
 const FRESH_MS = 2000;
+const STALE_LOCK_MS = 60_000;
 const FIXED_DATE = { GIT_AUTHOR_DATE: '1767225600 +0000', GIT_COMMITTER_DATE: '1767225600 +0000' };
 
 export interface MirrorOptions extends UpstreamOptions {
@@ -153,12 +154,30 @@ export class Mirror {
       initBare(this.gitDir);
     }
     if (url === BUILT_IN_APP || url === NO_REPO) return this.build();
+    await this.fetchRefs().catch((error) => {
+      if (!(error instanceof UpstreamError && this.removeStaleLocks())) throw error;
+      return this.fetchRefs();
+    });
+  }
+
+  private async fetchRefs(): Promise<void> {
     const refspecs = ['+refs/heads/*:refs/heads/*', '+refs/tags/*:refs/tags/*', `+HEAD:${UPSTREAM_HEAD}`];
     await this.upstream.fetch(this.gitDir, refspecs).catch((error) => {
       // A bare upstream's HEAD often names a branch that was never pushed.
       if (!/couldn't find remote ref HEAD/.test(error.message)) throw error;
       return this.upstream.fetch(this.gitDir, refspecs.slice(0, 2));
     });
+  }
+
+  /** What git leaves when it is killed. A new lock may be that of an earlier plane's git. Returns whether there were any. */
+  private removeStaleLocks(): boolean {
+    const refs = readdirSync(join(this.gitDir, 'refs'), { recursive: true, encoding: 'utf8' });
+    const stale = [...readdirSync(this.gitDir), ...refs.map((ref) => join('refs', ref))]
+      .filter((path) => path.endsWith('.lock'))
+      .map((path) => join(this.gitDir, path))
+      .filter((lock) => (statSync(lock, { throwIfNoEntry: false })?.mtimeMs ?? Infinity) < Date.now() - STALE_LOCK_MS);
+    for (const lock of stale) rmSync(lock, { force: true });
+    return stale.length > 0;
   }
 
   /** With a fixed date, so that every replica arrives at the same commit. */

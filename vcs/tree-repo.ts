@@ -6,10 +6,10 @@ import { writePrivate } from '../core/host/files';
 import { readUpTo } from '../core/host/streams';
 import type { SnapshotStore, StoredSnapshot } from '../core/snapshots';
 import { git } from './git';
+import { mayPass } from './github/client';
 import type { Mirror } from './mirror';
 import { initBorrower } from './scratch';
 import { thinPack } from './thin-pack';
-import { UpstreamError } from './upstream';
 
 const MAX_PREPARED_BYTES = 1 << 20;
 const PREPARED_MS = 2000;
@@ -36,7 +36,7 @@ export class TreeRepo {
   /** A new replica must fetch the base of runs that are under way, and they outlast a short outage of the upstream. */
   async loadBase(): Promise<void> {
     await this.mirror.commit(this.base).catch((error) => {
-      if (!(error instanceof UpstreamError && error.kind === 'unreachable')) throw error;
+      if (!mayPass(error)) throw error;
       this.upstreamAwaySince ??= Date.now();
       throw Date.now() - this.upstreamAwaySince < UPSTREAM_AWAY_MS ? new PassingFault(error.message) : error;
     });

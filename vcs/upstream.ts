@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { unescape as percentDecoded } from 'node:querystring';
-import { Refusal } from '../core/errors';
+import { PassingFault, Refusal } from '../core/errors';
 import { oneLine, shellQuote, storable, truncate } from '../core/text';
 import { GitError, git, gitBytes, SEALED_ENV } from './git';
 
@@ -37,6 +37,9 @@ const ASK_TIMEOUT_MS = 10_000;
 const MAX_CAUSE_BYTES = 1000;
 const DENIED =
   /Authentication failed|could not read (Username|Password)|Permission (to .* )?denied|Host key verification failed|returned error: (30\d|40[134])|not found|not appear to be a git repository/i;
+
+/** Git reports these as refusals, but they are the server's own trouble. */
+const SERVER_TROUBLE = /died of signal|No space left|Unable to create '.*\.lock'|Internal Server Error/;
 
 export function withoutCredentials(text: string): string {
   return text.replace(/(https?:\/\/)[^/@\s]+@/g, '$1');
@@ -103,7 +106,8 @@ export class Upstream {
     const { code, stdout, stderr } = await this.connected('push', (env) =>
       gitBytes(gitDir, args, { env, timeoutMs: TIMEOUT_MS, allow: [1, 128] }),
     ).catch((error) => {
-      if (!(error instanceof GitError)) throw error;
+      // The push may have arrived before git was killed.
+      if (!(error instanceof GitError || error instanceof PassingFault)) throw error;
       return { code: 128, stdout: '', stderr: error.message };
     });
     if (code === 0) return;
@@ -115,7 +119,7 @@ export class Upstream {
     )
       throw new UpstreamError('stale', `${branch} has just moved in ${this.name}; fetch, and push again`);
     const cause = causeOf(`${verdict}\n${stderr}`);
-    throw /rejected\]/.test(verdict) || DENIED.test(stderr)
+    throw (/rejected\]/.test(verdict) || DENIED.test(stderr)) && !SERVER_TROUBLE.test(verdict + stderr)
       ? new UpstreamError('rejected', `${this.name} refused the push to ${branch}: ${cause}`)
       : new UpstreamError('unreachable', `cannot push to ${this.name}: ${cause}`);
   }

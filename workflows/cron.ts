@@ -13,7 +13,8 @@ export async function cron(cronId: string): Promise<void> {
     });
     const { workflowId, typedSearchAttributes, startTime } = workflowInfo();
     const scheduled = typedSearchAttributes.get({ name: 'TemporalScheduledStartTime', type: 'DATETIME' });
-    const runId = await activities.fireCron(cronId, { workflowId, scheduledAt: (scheduled ?? startTime).getTime() });
+    const tick = { workflowId, scheduledAt: (scheduled ?? startTime).getTime(), beganAt: startTime.getTime() };
+    const runId = await activities.fireCron(cronId, tick);
     if (!runId) return undefined;
 
     const until = async (stop: () => boolean): Promise<void> => {

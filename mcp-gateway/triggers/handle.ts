@@ -19,7 +19,7 @@ export async function handleEvent(gateway: Gateway, id: string): Promise<Pause |
     if (error instanceof Overtaken) return pauseFor();
     if (!(error instanceof Ignored || error instanceof Refusal)) throw error;
     const reason = storable(error.message);
-    if (isPatientWith(error, stored.createdAt)) {
+    if (isPatientWith(error, id)) {
       await noteDelay(database, id, reason);
       return pauseFor(error);
     }

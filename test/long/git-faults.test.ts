@@ -1,10 +1,10 @@
 // Faults of git, and of the upstream, that say nothing about a run's work.
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { findProgram } from '../../core/host/processes';
 import { tempFolder } from '../support/cli';
-import { makeBare, startGitHttp } from '../support/git-servers';
+import { makeBare, pushAsPerson, setHook, startGitHttp, tipOf } from '../support/git-servers';
 import { ownPlane } from '../support/plane';
 
 const SIDES = ['a', 'b'].map((id) => ({ id, prompt: `echo ${id} >> ${id}` }));
@@ -74,4 +74,28 @@ test.each([
   forge.down = false;
   expect((await plane.wait(runId)).status).toBe('succeeded');
   expect((await plane.get(runIds.last)).summary).toBe(summary);
+});
+
+test('the locks of a fetch that was killed do not stop later ones', async () => {
+  const bare = makeBare();
+  const plane = await ownPlane({ config: { repos: [{ name: 'team', url: bare }] } });
+  await plane.run('true', { repo: 'team' });
+  const mirrors = join(plane.home, 'cache/mirrors');
+  for (const mirror of readdirSync(mirrors)) {
+    const lock = join(mirrors, mirror, 'refs/heads/main.lock');
+    writeFileSync(lock, '');
+    utimesSync(lock, 0, 0);
+  }
+  const sha = pushAsPerson(bare, { news: 'x' });
+  expect(await plane.run('true', { repo: 'team' })).toMatchObject({ status: 'succeeded', sha });
+});
+
+test("a branch stays the run's own if git is killed just after its push has arrived", async () => {
+  const bare = makeBare();
+  const plane = await ownPlane({ config: { repos: [{ name: 'team', url: bare, writers: ['user:alice'] }] } });
+  const killPusher = `pid=$$; until grep -qa porcelain /proc/$pid/cmdline; do pid=$(($(ps -o ppid= -p $pid))); done; kill -9 $pid`;
+  setHook(bare, 'post-receive', `rm "$0"; ${killPusher}`);
+  const push = 'git commit -q --allow-empty -m more && git push -q origin HEAD:refs/heads/mine';
+  const run = await plane.run(`if ${push}; then exit 9; fi; ${push} && git rev-parse HEAD`, { repo: 'team' });
+  expect(run).toMatchObject({ status: 'succeeded', summary: tipOf(bare, 'mine') });
 });

@@ -1,17 +1,27 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { afterAll, describe, expect, test } from 'vitest';
 import { parseCrontab } from '../../core/crontab';
 import { DAY_MS } from '../../core/duration';
 import { nextFireTimes, slotOf } from '../../core/fire-times';
 import { TimeZone } from '../../core/time-zone';
 import { tempFolder } from '../support/cli';
 import { commit, makeRepo } from '../support/git';
+import { makeBare, startGitHttp } from '../support/git-servers';
 import { ADMIN, ALICE, BOB, callLine, usePlane } from '../support/plane';
 import { refusal } from '../support/rpc';
 
 const repo = makeRepo({ version: 'one' });
-const plane = usePlane({ config: { repos: [{ name: 'lib', url: repo, readers: ['group:eng'] }] } });
+let forge;
+const plane = usePlane(async () => {
+  forge = await startGitHttp(makeBare(), 'git-token-0123456789');
+  const repos = [
+    { name: 'lib', url: repo, readers: ['group:eng'] },
+    { name: 'remote', url: forge.repoUrl },
+  ];
+  return { config: { repos, vcsSecrets: { remote: { token: forge.token } } } };
+});
+afterAll(() => forge?.close());
 
 /** At an hour that is far off, so that only the test fires it. */
 const HOUR = (new Date().getUTCHours() + 12) % 24;
@@ -187,6 +197,16 @@ test("each firing of a pipeline has the newest commit and its owner's rights of 
     'dana no longer has access to this plane',
     undefined,
   ]);
+});
+
+test('a tick waits for an upstream that is away, as when a laptop has just woken', async () => {
+  const cron = await create('early', { repo: 'remote' });
+  forge.down = true;
+  const workflows = await tick(cron, 1);
+  await expect.poll(() => plane.log).toContain(`cannot fetch ${forge.repoUrl}`);
+  forge.down = false;
+  await ended(workflows);
+  expect(await recent('early')).toMatchObject([{ status: 'succeeded' }]);
 });
 
 test('bad input is a 400 that names it, and nothing is stored', async () => {
