@@ -33,7 +33,8 @@ export async function notifyFinished(transaction: Transaction, run: RunRecord): 
   const { id, kind, status, summary, reason, settings, usage } = run;
   if (run.parentRunId || kind === 'session' || settings.queue || settings.quiet) return;
   const message = `${kind === 'pipeline' ? 'Pipeline' : 'Run'} ${id} ${status}${reason ? `: ${reason}` : ''}`;
-  await notifyOf(transaction, run, 'run_finished', message, { status, summary, reason, cost_usd: usage.costUsd });
+  const cost = { cost_usd: usage.costUsd, unpriced_tokens: usage.unpricedTokens };
+  await notifyOf(transaction, run, 'run_finished', message, { status, summary, reason, ...cost });
 }
 
 export function notifyAwaiting(transaction: Transaction, run: RunRecord, question?: string): Promise<void> {

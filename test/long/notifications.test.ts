@@ -76,7 +76,11 @@ test('a pipeline tells of its approval, question, budget and end, signed, to tho
     { ...common, event: 'approval_needed', message: `ask awaits approval\nmetaprompt approve ${runIds.ask}` },
     { ...common, event: 'approval_needed', details: { run_id: runIds.ask, question: '<!channel> A & B?' } },
     { ...common, event: 'budget_reached', details: { budget_run_id: runId, limit_usd: 1, spent_usd: 2 } },
-    { ...common, event: 'run_finished', details: { run_id: runId, status: 'cancelled', cost_usd: 2 } },
+    {
+      ...common,
+      event: 'run_finished',
+      details: { run_id: runId, status: 'cancelled', cost_usd: 2, unpriced_tokens: 0 },
+    },
   ]);
   await expect.poll(() => [postsTo('slack').length, postsTo('admins').length]).toEqual([2, 1]);
   expect(bodiesOf('slack')[1]).toMatchObject({
