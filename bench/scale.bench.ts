@@ -111,8 +111,14 @@ test('many live runners', async () => {
     await expect.poll(() => count(plane, 'ended_at is null'), { interval: 2000, timeout: 900_000 }).toBe(0);
     return { start, idle };
   };
-  const usual = await costsAt(sized(20));
-  const large = await costsAt(sized(200));
+  // What the plane and its services use with next to nothing to do would flatter the larger load.
+  const fixed = (await costsAt(1)).idle;
+  const beyondFixed = async (size) => {
+    const { start, idle } = await costsAt(size);
+    return { start, idle: (idle * size - fixed) / (size - 1) };
+  };
+  const usual = await beyondFixed(sized(20));
+  const large = await beyondFixed(sized(200));
   const name = `one of ${sized(200)} live runners`;
   report(`Starting ${name}`, { value: large.start, baseline: usual.start, unit: 'ms', atMost: 1.5 });
   report(`A minute of ${name}`, { value: large.idle, baseline: usual.idle, unit: 'ms', atMost: 1.5 });

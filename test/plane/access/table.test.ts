@@ -26,9 +26,9 @@ test('every tool has a row', async () => {
   const tools = (some) => [...new Set(some.map(([tool]) => tool))].sort();
   expect(tools(rows)).toEqual(await listed(ADMIN));
   // A run is shown no tool that it can never call.
-  expect(await listed(world.tokens.own)).toEqual(
-    expect.not.arrayContaining(['cron.create', 'run.approve', 'token.list']),
-  );
+  const shown = await listed(world.tokens.own);
+  expect(shown).toContain('job.spawn');
+  for (const tool of ['cron.create', 'run.approve', 'token.list']) expect(shown).not.toContain(tool);
 });
 
 test.each(rows.map((row) => ({ tool: row[0], row })))(
