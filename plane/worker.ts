@@ -85,8 +85,8 @@ export async function startWorker(
 
 function installRuntime(log: Logger): void {
   function pass({ level, message, meta = {} }: LogEntry): void {
-    // A failed run ends its workflow as failed on purpose.
-    if (meta.error?.message === RUN_FAILED) return;
+    // Both are on purpose: a failed run fails its workflow, and a host's queue has only activities.
+    if (meta.error?.message === RUN_FAILED || message.startsWith('No workflows registered')) return;
     // To Temporal, a run id is that of one execution of a workflow.
     const { error: err, taskToken: _, runId: workflowRunId, ...rest } = meta;
     const runId = String(rest.workflowId).startsWith('run_') ? rest.workflowId : undefined;
