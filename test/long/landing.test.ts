@@ -7,9 +7,8 @@ import { FAKE, FAKE_HARNESSES, turns } from '../support/fake-agent';
 import { applied, git, makeRepo } from '../support/git';
 import { makeBare, pushAsPerson, setHook, startGitHttp, tipOf } from '../support/git-servers';
 import { ADMIN, BOB, callLine, gate, usePlane } from '../support/plane';
-import { runnerOf } from '../support/processes';
+import { loseEveryAttempt, SAY_ATTEMPT } from '../support/processes';
 
-const MAX_ATTEMPTS = 2;
 const bare = makeBare({ 'list.txt': 'one\n' });
 const checkout = makeRepo();
 let http;
@@ -22,7 +21,7 @@ const plane = usePlane(async () => {
     { name: 'guarded', url: bare, writers, check: 'test ! -e forbidden' },
     { name: 'checkout', url: checkout, writers },
   ];
-  const limits = { maxAttempts: MAX_ATTEMPTS };
+  const limits = { maxAttempts: 2 };
   return { config: { harnesses: FAKE_HARNESSES, limits, repos, vcsSecrets: { team: { token: 'token' } } } };
 });
 afterAll(() => http?.close());
@@ -83,15 +82,11 @@ describe('the merge queue', () => {
 
   test('tests a change again if its check gives no verdict', async () => {
     const landing = await land(await work('touch good'), branchOff('rechecked'), {
-      check: `echo attempt $METAPROMPT_ATTEMPT; ${gate('go')}`,
+      check: `${SAY_ATTEMPT}; ${gate('go')}`,
     });
     const first = await checkOf(landing);
-    for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
-      await plane.untilOutput(first.id, `attempt ${attempt}\n`);
-      process.kill(runnerOf(plane, first.id).pid, 'SIGKILL');
-    }
+    await loseEveryAttempt(plane, first.id);
     const second = await checkOf(landing, first);
-    expect((await plane.get(first.id)).reason).toBe('max attempts');
     await plane.open(second.partyId, 'go');
     expect(await outcome(landing)).toMatchObject({ state: 'landed', checkRunId: second.id, repairs: 0 });
   });

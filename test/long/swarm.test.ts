@@ -6,7 +6,7 @@ import { TOP, tempFolder } from '../support/cli';
 import { git } from '../support/git';
 import { makeBare, setHook } from '../support/git-servers';
 import { ADMIN, callLine, spawnLine, usePlane, WAIT_FOR_IDS } from '../support/plane';
-import { runnerOf } from '../support/processes';
+import { loseEveryAttempt, runnerOf, SAY_ATTEMPT } from '../support/processes';
 import { startScriptedModel } from '../support/scripted-model';
 import { startServer } from '../support/servers';
 import { Project, SWARM_HARNESSES, told } from '../support/swarm';
@@ -18,6 +18,7 @@ const plane = usePlane({
   config: {
     harnesses: [...SWARM_HARNESSES, { name: 'claude-code' }],
     repos: [{ name: 'team', url: bare, pushBranches: ['night', 'main'] }],
+    limits: { maxAttempts: 2 },
   },
 });
 const notices = [];
@@ -322,6 +323,31 @@ describe('a swarm', () => {
     await project.hear(1, 1, 'pushed 0');
     await project.until({ status: 'running', changes: 1 });
     await project.call('swarm.stop');
+  });
+
+  test("runs a push's check, and its done command, again if they gave no verdict", async () => {
+    const project = new Project(plane, `[ -e work ] || { touch work; save Work; git push; }; ${FOREVER}`, {
+      testing: { command: `${SAY_ATTEMPT}; ${told('check')}` },
+    });
+    await project.start('--done', `test -e work && ${SAY_ATTEMPT} && ${told('done')}`);
+    const idFrom = async (query) => {
+      await expect.poll(() => plane.sql(query, [project.id])).toHaveLength(1);
+      return (await plane.sql(query, [project.id]))[0].id;
+    };
+    await loseEveryAttempt(
+      plane,
+      await idFrom(`select check_run_id as id from landings where plan->'turn'->>'swarmId' = $1 and state = 'testing'`),
+    );
+    project.tell('check');
+    await expect.poll(() => project.files()).toContain('work');
+
+    const doneRunId = await idFrom(`select runs.id from swarms join runs on runs.id = done_run_id
+      where swarms.id = $1 and exists (select from logs where run_id = runs.id and stream = 'stdout')`);
+    await loseEveryAttempt(plane, doneRunId);
+    project.tell('done');
+    await plane.sql(`update runs set ended_at = ended_at - interval '5 minutes' where id = $1`, [doneRunId]);
+    await project.call('swarm.scale', { count: 1 });
+    await project.until({ status: 'stopped', reason: expect.stringMatching(/^the done command passed/) });
   });
 
   test('holds its agents at its budget until that is raised, and replaces a turn that has used up its own', async () => {

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { expect } from 'vitest';
 
 /** The pids of all that a run has started, by the mark in their environment. */
 export function processesOf(runId) {
@@ -24,4 +25,16 @@ export const fileGate = 'until [ -e /tmp/open ]; do sleep 0.05; done';
 
 export function openFileGate(plane, runId) {
   writeFileSync(join(plane.home, 'runs', runId, 'tmp/open'), '');
+}
+
+/** Shell that `loseEveryAttempt` waits for. */
+export const SAY_ATTEMPT = 'echo attempt $METAPROMPT_ATTEMPT';
+
+/** Kills a run's runners until it fails. */
+export async function loseEveryAttempt(plane, runId) {
+  for (let attempt = 1; attempt <= plane.config.limits.maxAttempts; attempt++) {
+    await plane.untilOutput(runId, `attempt ${attempt}\n`);
+    process.kill(runnerOf(plane, runId).pid, 'SIGKILL');
+  }
+  expect((await plane.wait(runId)).reason).toBe('max attempts');
 }
