@@ -74,22 +74,22 @@ export async function admit(context: ActivityContext, runId: string, attempt: nu
     return { run, hold, admission: hold.end ? { state: hold.end } : { state: 'suspended', recheckMs } };
   };
 
-  await showWorkForApproval(context, runId);
+  const before = await getRun(database, runId);
+  await showWorkForApproval(context, before);
+  // A cap can also lift by itself, at midnight.
+  if (isCapReason(before.reason)) await markAttended(database, runId);
   const { run, hold, admission } = await database.transaction(decide);
   if (hold) await showToExecutor(context, runId);
-  // A cap can also lift by itself, at midnight.
-  if (!hold && isCapReason(run.reason)) await markAttended(database, runId);
   if (hold?.cappedFrom || (!hold && run.status === 'suspended')) await showOnPipelines(context, run, hold);
   return admission;
 }
 
 /** So that `run.patch` shows a person what the step would start from. */
-async function showWorkForApproval(context: ActivityContext, runId: string): Promise<void> {
-  const run = await getRun(context.database, runId);
+async function showWorkForApproval(context: ActivityContext, run: RunRecord): Promise<void> {
   if (!run.settings.approval || run.startedAt || run.status === 'suspended') return;
   // What cannot be merged fails the launch, with its cause.
   const start = await startingPoint(context, run).catch(() => undefined);
-  if (start?.merged) await setRunSnapshot(context.database, runId, start.merged.id);
+  if (start?.merged) await setRunSnapshot(context.database, run.id, start.merged.id);
 }
 
 async function approvalHold(transaction: Transaction, run: RunRecord): Promise<Hold | undefined> {

@@ -55,7 +55,7 @@ function start(
     if (isOutOfSpace(stderr) || isFull(gitDir)) throw new Error(`no space left on device for ${gitDir}`);
     if (code === null && !child.killed) {
       const message = `git was ended by ${child.signalCode}`;
-      throw mayTryAgain(gitDir, child.signalCode)
+      throw mayTryAgain(gitDir, args, child.signalCode)
         ? new PassingFault(message)
         : new GitError(`${message} again and again`);
     }

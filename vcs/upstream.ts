@@ -39,7 +39,7 @@ const DENIED =
   /Authentication failed|could not read (Username|Password)|Permission (to .* )?denied|Host key verification failed|returned error: (30\d|40[134])|not found|not appear to be a git repository/i;
 
 /** Git reports these as refusals, but they are the server's own trouble. */
-const SERVER_TROUBLE = /died of signal|No space left|Unable to create '.*\.lock'|Internal Server Error/;
+const SERVER_TROUBLE = /died of signal|No space left|\.lock': File exists|Internal Server Error/;
 
 export function withoutCredentials(text: string): string {
   return text.replace(/(https?:\/\/)[^/@\s]+@/g, '$1');
@@ -119,7 +119,8 @@ export class Upstream {
     )
       throw new UpstreamError('stale', `${branch} has just moved in ${this.name}; fetch, and push again`);
     const cause = causeOf(`${verdict}\n${stderr}`);
-    throw (/rejected\]/.test(verdict) || DENIED.test(stderr)) && !SERVER_TROUBLE.test(verdict + stderr)
+    const isTrouble = !/declined/.test(verdict) && SERVER_TROUBLE.test(verdict + stderr);
+    throw (/rejected\]/.test(verdict) || DENIED.test(stderr)) && !isTrouble
       ? new UpstreamError('rejected', `${this.name} refused the push to ${branch}: ${cause}`)
       : new UpstreamError('unreachable', `cannot push to ${this.name}: ${cause}`);
   }

@@ -112,7 +112,8 @@ class Life {
       else await condition(news, Math.max(1, lateAt + excusedMs - Date.now()));
       // After an outage the timer and the attempt's end arrive together.
       if (!news()) {
-        const awayMs = await this.awayMs();
+        // An attempt that has ended in Postgres has its signal on the way.
+        const awayMs = (await this.awayMs()) ?? Date.now() - (lateAt ?? 0) + DEADLINE_SLACK_MS;
         if (awayMs > excusedMs) excusedMs = awayMs;
         else if (!ended()) this.overdue = 'deadline';
       }
@@ -137,10 +138,10 @@ class Life {
   }
 
   /** How much of the live attempt's time was not time at work. */
-  private async awayMs(): Promise<number> {
+  private async awayMs(): Promise<number | undefined> {
     if (!patched('deadline-leaves-out-sleep')) return 0;
     const { live } = await activities.loadRun(this.runId);
-    return live?.awayMs ?? 0;
+    return live && (live.awayMs ?? 0);
   }
 
   /** A runner that only uploads what a dead one left in the workspace. */

@@ -1,6 +1,6 @@
 import { chargeOf, isReached } from '../../core/budget';
 import { dollars } from '../../core/cost';
-import { Refusal } from '../../core/errors';
+import { PassingFault, Refusal } from '../../core/errors';
 import type { Agent, Swarm } from '../../core/swarm';
 import { capOf, stallOf, whyPaused } from '../../core/swarm-rules';
 import { type Claim, taskOfPath, whyFree } from '../../core/task-claims';
@@ -85,7 +85,7 @@ class Step {
   /** An upstream that is away must not keep a swarm from stopping, nor end it. */
   private async despiteRefusal(act: () => Promise<unknown>): Promise<void> {
     await act().catch((error) => {
-      if (!(error instanceof Refusal || error instanceof GitError)) throw error;
+      if (!(error instanceof Refusal || error instanceof GitError || error instanceof PassingFault)) throw error;
       this.trouble ??= `${error.message}; it keeps trying`;
     });
   }
@@ -209,8 +209,8 @@ class Step {
     const { plan, doneRunId, head, url, claims } = this.swarm;
     const last = doneRunId ? await findRun(database, doneRunId) : undefined;
     if (!plan.done || (last && (!last.endedAt || last.status === 'succeeded'))) return;
-    if (last?.endedAt && last.endedAt < Date.now() - RECHECK_DONE_MS && (await gaveNoVerdict(database, last)))
-      return startDoneCheck(this.gateway, this.swarm);
+    const isDue = this.swarm.status === 'running' && !!last?.endedAt && last.endedAt < Date.now() - RECHECK_DONE_MS;
+    if (last && isDue && (await gaveNoVerdict(database, last))) return startDoneCheck(this.gateway, this.swarm);
     if (last?.source?.sha === head) return;
     // After a forced push, this mirror may never have had that commit.
     const moved =

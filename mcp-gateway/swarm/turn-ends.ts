@@ -1,4 +1,4 @@
-import { Refusal } from '../../core/errors';
+import { PassingFault, Refusal } from '../../core/errors';
 import type { Landing } from '../../core/landing';
 import type { RunRecord } from '../../core/run';
 import type { Agent, Swarm, Turn } from '../../core/swarm';
@@ -137,7 +137,7 @@ async function leftoverOf(
     return { head, isCommitted: committer === committerOf(turn).GIT_COMMITTER_EMAIL };
   } catch (error) {
     // What cannot be compared is kept.
-    if (error instanceof GitError || error instanceof Refusal) return { head };
+    if (error instanceof GitError || error instanceof Refusal || error instanceof PassingFault) return { head };
     throw error;
   }
 }

@@ -8,7 +8,7 @@ import type { PlaneClient } from '../plane-client';
 import type { Paths } from '../sandbox/sandbox';
 import { type Capture, CHECKPOINT_INDEX, captureFiles, SNAPSHOT_INDEX } from './capture';
 import { addOrigin, download, fetchHistory, initRepository, originUrl, stageConflicts } from './checkout';
-import type { GitShell } from './git-shell';
+import { GitKilled, type GitShell } from './git-shell';
 import { openConflicts } from './open-conflicts';
 import { findSideWork } from './side-work';
 import { uploadFile } from './upload';
@@ -190,13 +190,12 @@ export class Workspace {
       // An agent can delete or damage `.git`. Its files are still its work.
       const { shell, boot, childUrl } = this.options;
       const sound = `[ -d .git/objects ] && git rev-list --objects --quiet -n 1 ${this.head} && git ls-files >/dev/null`;
-      if (
-        await shell.run(sound).then(
-          () => true,
-          () => false,
-        )
-      )
-        throw error;
+      const damage = await shell.run(sound).then(
+        () => undefined,
+        (found) => found,
+      );
+      if (damage instanceof GitKilled) throw damage;
+      if (!damage) throw error;
       await initRepository(shell, !!boot.jj, true);
       await this.fetch();
       await shell.run(`${addOrigin(this.spec, childUrl)} && git reset -q ${this.head} --`);

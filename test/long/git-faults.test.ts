@@ -41,6 +41,15 @@ test("a step runs once, and its work is kept, if the runner's git is killed befo
   expect((await plane.patch(run.id)).match(/^\+once$/gm)).toHaveLength(1);
 });
 
+test("a runner's git that is killed twice in a row is not taken for a damaged repository", async () => {
+  const plane = await planeWithGitKilled(
+    'case $1 in write-tree | rev-list) mkdir "${HOME:-/dev/null}/$1" ;; *) false ;; esac',
+  );
+  const run = await plane.run('git commit -q --allow-empty -m Mine && git rev-parse HEAD', { repo: 'app' });
+  expect(run).toMatchObject({ status: 'succeeded', attempt: 2 });
+  expect(await plane.sql('select head from snapshots')).toEqual([{ head: run.summary }]);
+});
+
 test.each([
   ['a merge', JOIN.after, 'a b'],
   ['a launch', ['a'], 'a'],

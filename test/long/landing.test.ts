@@ -100,6 +100,11 @@ describe('the merge queue', () => {
     expect((await outcome(landing)).state).toBe('landed');
   });
 
+  test("takes a hook's refusal as final, whatever its words", async () => {
+    setHook(bare, 'update', '[ $1 != refs/heads/worded ] || { echo Internal Server Error; exit 1; }');
+    expect((await outcome(await land(await work('touch x'), branchOff('worded')))).state).toBe('failed');
+  });
+
   test('hands a conflict, and then a failed check, back to the agent in its conversation', async () => {
     const branch = branchOff('repaired');
     pushAsPerson(bare, { 'list.txt': 'theirs\n' }, branch);

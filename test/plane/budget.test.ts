@@ -148,10 +148,14 @@ test('the suspend TTL starts over when a person has been waited for', async () =
 });
 
 test('the suspend TTL starts over after an outage of the plane', async () => {
-  const child = spawnLine([{ harness: 'stub', prompt: 'sleep:600' }]);
+  // The open approval keeps the TTL from running out before the outage has begun.
+  const child = spawnLine([{ harness: 'stub', prompt: 'sleep:600', approval: true }]);
   const { id } = await plane.create(turns(`${child}; ${WAIT_FOR_IDS}; sleep 600`), FAKE);
   await plane.untilStatus(id, 'suspended');
+  const [childId] = (await plane.get(id)).children;
+  await plane.untilStatus(childId, 'suspended');
   await plane.kill('SIGTERM');
+  await plane.sql('update questions set approved = true where run_id = $1', [childId]);
   const isOutage = `select from installation where at_work_at < now() - interval '5 seconds'`;
   await expect.poll(() => plane.sql(isOutage)).toHaveLength(1);
   await plane.up();

@@ -13,8 +13,10 @@ test('an outage of GitHub is borne for a day of tries, and a gap in them starts 
   expect(isPatientWith(new Refusal(409, 'closed'), 'refused')).toBe(false);
 });
 
-test('the fifth kill of git in a row is final, also in scratch repositories', () => {
-  expect(times(5, (index) => mayTryAgain(`/trees/scratch-a${index}`, 'SIGKILL', 0)).indexOf(false)).toBe(4);
-  expect(times(9, (index) => mayTryAgain('/mirrors/a.git', 'SIGKILL', index * 2 * HOUR))).not.toContain(false);
-  expect(times(9, () => mayTryAgain('/mirrors/b.git', 'SIGINT', 0))).not.toContain(false);
+test('the fifth kill of one git command is final, and the fiftieth of any in a repository', () => {
+  const finalOf = (count, each) => times(count, each).indexOf(false) + 1;
+  expect(finalOf(9, (index) => mayTryAgain(`/a/trees/scratch-a${index}`, ['merge-tree'], 'SIGKILL', 0))).toBe(5);
+  expect(finalOf(60, (index) => mayTryAgain('/b.git', ['merge-tree', String(index)], 'SIGKILL', 0))).toBe(50);
+  expect(finalOf(9, (index) => mayTryAgain('/c.git', ['fetch'], 'SIGKILL', index * 2 * HOUR))).toBe(0);
+  expect(finalOf(9, () => mayTryAgain('/d.git', ['fetch'], 'SIGINT', 0))).toBe(0);
 });
