@@ -34,7 +34,14 @@ const [workflows] = await Promise.all([
     minify: true,
   }),
   build({ ...modules, entryPoints: { plane: 'plane/index.ts' }, chunkNames: 'plane-[hash]', packages: 'external' }),
-  build({ ...common, entryPoints: { runner: 'runner/main.ts' }, format: 'cjs', outExtension: { '.js': '.cjs' } }),
+  build({
+    ...common,
+    entryPoints: { runner: 'runner/main.ts' },
+    format: 'cjs',
+    outExtension: { '.js': '.cjs' },
+    // quick-runner.cjs runs it as a script, which has no import().
+    supported: { 'dynamic-import': false },
+  }),
   // What a harness needs only now and then, and would slow every runner's start.
   build({
     ...common,

@@ -20,7 +20,7 @@ export function readJson<Value>(file: string): Value | undefined {
 }
 
 /** Readable by its owner alone, and never seen half written. */
-export function writePrivate(file: string, content: string): void {
+export function writePrivate(file: string, content: string | Buffer): void {
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   const draft = `${file}.${process.pid}.draft`;
   writeFileSync(draft, content, { mode: 0o600 });

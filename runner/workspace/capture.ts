@@ -15,6 +15,7 @@ export interface Capture {
   tree: string;
   /** Absent on a branch with no commit. */
   head?: string;
+  headTree?: string;
   /** Paths that the agent's index lists as conflicted. */
   unmerged: Set<string>;
   /** Says what could not be kept. */
@@ -42,8 +43,10 @@ export async function captureFiles(
   // Git goes on past what it cannot read, and only mentions it.
   const complaints = shell.path('complaints');
   const list = `${git} ls-files -z -v --stage --modified --others --exclude-standard 2>${complaints}`;
-  const copyIndex = `rm -f ${index} ${index}.lock; [ ! -f .git/index ] || cp -p .git/index ${index}`;
-  const head = (await shell.line(`${copyIndex} && { git rev-parse -q --verify HEAD || [ $? = 1 ]; }`)) || undefined;
+  const copyIndex = `[ ! -e ${index} ] && [ ! -e ${index}.lock ] || rm -f ${index} ${index}.lock
+    [ ! -f .git/index ] || cp -p .git/index ${index}`;
+  const [head, headTree] =
+    (await shell.run(`${copyIndex} && git rev-parse --revs-only HEAD 'HEAD^{tree}'`)).match(/\w+/g) ?? [];
 
   let entries = (await shell.list(list)).map(parseEntry);
   const unmerged = new Set(entries.filter(({ staged }) => / [123]$/.test(staged)).map(({ path }) => path));
@@ -75,7 +78,7 @@ export async function captureFiles(
     unread.length > 0 &&
       `some files are left out of the result: ${oneLine(readablePath(unread.slice(0, 5).join('; ')))}`,
   ];
-  return { tree, head, unmerged, loss: losses.filter(Boolean).join('; ') || undefined };
+  return { tree, head, headTree, unmerged, loss: losses.filter(Boolean).join('; ') || undefined };
 }
 
 function parseEntry(line: string): Entry {

@@ -221,7 +221,12 @@ export class Workspace {
   }
 
   /** A commit of the captured tree that descends from the last snapshot and from the agent's own commits. */
-  private async commit({ tree, head }: Capture, summary: string, usedJj: boolean, mustBeNew: boolean): Promise<string> {
+  private async commit(
+    { tree, head, headTree }: Capture,
+    summary: string,
+    usedJj: boolean,
+    mustBeNew: boolean,
+  ): Promise<string> {
     const { shell } = this.options;
     let parents = [this.head];
     if (head && head !== this.head) {
@@ -230,9 +235,11 @@ export class Workspace {
         usedJj && (await shell.line(`git rev-list -n 1 --full-history ${head} ^${this.head} -- '.jjconflict-*'`));
       if (!tainted) parents = (await shell.line(`git merge-base --independent ${this.head} ${head}`)).split('\n');
     }
+    const isHead = parents.length === 1 && parents[0] === head;
+    if (head && isHead && tree === headTree && !mustBeNew) return head;
     const message = shell.give('message', `${this.spec.label}: ${oneLine(summary).slice(0, 200)}\n`);
     const create = `git commit-tree ${parents.map((parent) => `-p ${parent}`).join(' ')} ${tree} <${message}`;
-    if (mustBeNew || parents.length > 1) return shell.line(create);
+    if (mustBeNew || isHead || parents.length > 1) return shell.line(create);
     return shell.line(
       `if [ "$(git rev-parse ${parents[0]}^{tree})" = ${tree} ]; then echo ${parents[0]}; else ${create}; fi`,
     );
