@@ -5,7 +5,7 @@ import { MAX } from '../core/limits';
 import { type FinalStatus, isFinal, labelOf, type RunRecord } from '../core/run';
 import type { Cause } from '../core/run-state';
 import { listed, truncate } from '../core/text';
-import { findAttempts } from '../store/attempts';
+import { findAttempts, lastOutcomeOf } from '../store/attempts';
 import { promoteCheckpoint } from '../store/checkpoints';
 import { type Ending, endRun } from '../store/run-changes';
 import { findChildren, getRun, lockRun, setOutput } from '../store/runs';
@@ -33,7 +33,7 @@ export async function finishRun(
 
   // With no word from a runner, its last checkpoint is the newest work that there is.
   if (run.checkpointId) run.snapshotId = (await promoteCheckpoint(database, runId)) ?? run.snapshotId;
-  const outcome = attempts.findLast(({ salvage }) => !salvage)?.outcome;
+  const outcome = lastOutcomeOf(attempts);
   const reason = {
     attempt: outcome?.reason,
     kill: run.killReason ?? CANCELLED_IN_TEMPORAL,

@@ -52,6 +52,11 @@ export function endOf({ attempt, outcome, unsaved }: Attempt): AttemptEnd | unde
   return outcome && { attempt, kind: outcome.kind, unsaved };
 }
 
+/** Of the last attempt that did real work. */
+export function lastOutcomeOf(attempts: readonly Attempt[]): Outcome | undefined {
+  return attempts.findLast(({ salvage }) => !salvage)?.outcome;
+}
+
 /** How long the ended attempts had a runner at work. */
 export function activeMsOf(attempts: readonly Attempt[]): number {
   return attempts.reduce(

@@ -1,7 +1,7 @@
 import type { RunRecord } from '../core/run';
 import { storable } from '../core/text';
 import { CHECK_LINES } from '../core/transcript';
-import { findAttempts } from './attempts';
+import { findAttempts, lastOutcomeOf } from './attempts';
 import type { Queryable } from './database';
 import { readLogs } from './logs';
 
@@ -51,6 +51,6 @@ export async function readCheckTail(db: Queryable, checkRunId: string): Promise<
 /** Whether a check's run failed for a reason of the plane's, such as a pod that could not start. */
 export async function gaveNoVerdict(db: Queryable, check: RunRecord): Promise<boolean> {
   if (check.status !== 'failed') return false;
-  const kind = (await findAttempts(db, check.id)).findLast(({ salvage }) => !salvage)?.outcome?.kind;
+  const kind = lastOutcomeOf(await findAttempts(db, check.id))?.kind;
   return kind === 'lost' || kind === 'fatal';
 }
