@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option } from 'commander';
 import { parseDuration } from '../core/duration';
 import type { Network } from '../core/network/network';
+import { EFFORTS } from '../core/runs/effort';
 import { DIGEST, DIGEST_FORM } from '../core/runs/subagent';
 
 // The flags that several commands have, and the readers of their values.
@@ -70,6 +71,20 @@ export function networkOption(): Option {
     if (earlier && (isWord || !Array.isArray(earlier)))
       throw new InvalidArgumentError('Give "all" or "setup" alone. A list of hosts includes "setup".');
     return isWord ? text : [...(earlier ?? []), ...text.split(',').map((host) => host.trim())];
+  });
+}
+
+export function effortOption(): Option {
+  return new Option('--effort <level>', 'how hard the model reasons, where the CLI has that').choices(EFFORTS);
+}
+
+export function fallbackOption(): Option {
+  const about = 'goes on if the agent is rate limited for long, out of credit or down; can be repeated';
+  return new Option('--fallback <harness[:model]>', about).argParser((text, earlier: object[] | undefined) => {
+    // A model's id can hold colons.
+    const [, harness, model] = /^([^:]+)(?::(.+))?$/.exec(text) ?? [];
+    if (!harness) throw new InvalidArgumentError('Give a harness, or a harness and a model, such as codex:gpt-5.5.');
+    return [...(earlier ?? []), { harness, model }];
   });
 }
 

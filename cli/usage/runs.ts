@@ -4,6 +4,8 @@ import {
   CHECK,
   DETACH,
   dollars,
+  effortOption,
+  fallbackOption,
   HARNESS,
   MODEL,
   networkOption,
@@ -26,6 +28,8 @@ launcher(
 )
   .option(...HARNESS)
   .option(...MODEL)
+  .addOption(effortOption())
+  .addOption(fallbackOption())
   .option(...SETUP)
   .option(...CHECK)
   .option('--setup-seconds <seconds>', 'the time that setup has (default: an hour)', whole(1))
@@ -48,6 +52,8 @@ launcher(
   'pipeline plan.yaml',
 )
   .option('--dry-run', 'check the file and print the order, but start nothing')
+  .addOption(effortOption())
+  .addOption(fallbackOption())
   .addOption(networkOption())
   .addOption(budgetOption())
   .addOption(notifyOption())

@@ -14,6 +14,13 @@ type Asked = z.infer<typeof definitionSchema>;
 export type Skill = NonNullable<Asked['skills']>[number];
 export type McpServer = NonNullable<Asked['mcpServers']>[number];
 
+/** Who does a run's work. */
+export interface Agent extends Pick<Asked, 'effort'> {
+  harness: string;
+  model?: ResolvedModel;
+  prefixHash: string;
+}
+
 export interface Asset {
   name: string;
   volume: string;
@@ -31,6 +38,7 @@ interface Resolved {
   mcpServers: McpServer[];
   assets: Asset[];
   model?: ResolvedModel;
+  fallback?: Agent[];
   /** Absent for `all`. */
   network?: ClosedNetwork;
   /** Set if a closed parent had a say in the setup, which then reaches only the hosts that the parent's own did. */

@@ -7,6 +7,7 @@ import { branchName } from '../repos/branches';
 import { httpUrl, id, jsonOfAtMost, name, section, strict, text, variableName } from '../schema';
 import { RULES } from '../verdicts/rules';
 import { PICK_RULES } from './candidates';
+import { EFFORTS } from './effort';
 import { DIGEST, DIGEST_FORM } from './subagent';
 
 const A_YEAR = 365 * 86_400;
@@ -101,6 +102,8 @@ export const workspaceFields = {
     .describe("Names of secrets from the plane's config, set as variables and masked in logs."),
 };
 
+const effort = z.enum(EFFORTS).optional();
+
 /** What a run, a step and the defaults of a pipeline have in common. */
 export const stepFields = {
   harness: id.optional().describe('The agent to run; see harness.list.'),
@@ -116,6 +119,14 @@ export const stepFields = {
       "The folder of the repo in which the agent, setup and check start. Default: the top, or a child's parent's.",
     ),
   model: id.optional().describe("An id from model.list, or the vendor's own model id."),
+  effort: effort.describe("How hard the model reasons, where the CLI has such a setting. Default: the CLI's own."),
+  fallback: z
+    .array(z.union([id, strict({ harness: id.optional(), model: id.optional(), effort })]))
+    .max(MAX.listItems)
+    .optional()
+    .describe(
+      'Harnesses or models that go on with its files, in order, if it is rate limited for long, out of credit or down.',
+    ),
   assets: z.array(id).max(MAX.listItems).optional().describe('Names from asset.list, mounted read-only.'),
   config: digest.optional().describe('A bundle of skills, commands and context, from "metaprompt promote".'),
   skills: z
@@ -233,6 +244,7 @@ export const childArguments = strict({ ...launchFields, merge });
 const variant = strict({
   harness: stepFields.harness,
   model: stepFields.model,
+  effort,
   prompt: stepFields.prompt,
   env: stepFields.env,
 });

@@ -20,7 +20,7 @@ export async function pipeline(path: string, flags: LaunchFlags & { dryRun?: boo
       ...plan,
       ...start,
       budgetUsd: flags.budget ?? plan.budgetUsd,
-      ...pickFields(flags, ['config', 'notify', 'network', 'dryRun']),
+      ...pickFields(flags, ['config', 'notify', 'network', 'effort', 'fallback', 'dryRun']),
     })
     .catch((error) => {
       throw located(error, file);

@@ -11,7 +11,7 @@ import { announce, conclude, hintIfCapped } from '../../watch';
 import { followLandingOf } from '../landing';
 import { readLog } from './logs';
 
-const LAUNCH_FLAGS = ['config', 'notify', 'network'] as const;
+const LAUNCH_FLAGS = ['config', 'notify', 'network', 'effort', 'fallback'] as const;
 const AGENT_FLAGS = ['harness', 'model', 'retries', 'setup', 'setupSeconds'] as const;
 const VERDICT_FLAGS = ['check', 'checkSeconds', 'protect', 'allow'] as const;
 

@@ -19,6 +19,7 @@ import type { Call } from '../../context';
 import { allRepos } from '../../repos/repos';
 import { allowedRepo, allowedSecrets, keepBundle, refuseUnlessReady, withArgumentPath } from './checks';
 import { type PathOf, resolveAssets, resolvePrefix } from './extras';
+import { resolveFallback } from './fallback';
 import { refuseWiderThanParent, resolveNetwork, shapesSetup } from './network';
 
 const DEFINITION_FIELDS = definitionSchema.keyof().options;
@@ -107,6 +108,8 @@ export class Planner {
         ...this.networkOf(repo, own, pathOf('network')),
         ...this.workspaceOf(repo, own, pathOf('secrets')),
         model: withArgumentPath(pathOf('model'), () => resolveModel(call.config, harness, step.model)),
+        effort: harness.agent ? step.effort : undefined,
+        fallback: this.fallbackOf(step, path.length ? own : undefined, harness, pathOf),
         assets: resolveAssets(call, step, pathOf),
         ...resolvePrefix(call, harness, step, pathOf, this.kind === 'session'),
       },
@@ -159,6 +162,20 @@ export class Planner {
       throw refusalAt(path, `harness ${harness.name} is ${harness.only === 'job' ? 'Job-only' : 'for session.create'}`);
     if (!this.harnesses.has(harness)) this.harnesses.set(harness, path);
     return harness;
+  }
+
+  private fallbackOf(
+    step: StepArguments,
+    own: StepArguments | undefined,
+    harness: HarnessFacts,
+    pathOf: PathOf,
+  ): StepDefinition['fallback'] {
+    const implied = (!own?.fallback && this.defaults.harness) || harness.name;
+    const asked = { step, own, harness, implied, path: pathOf('fallback') };
+    return resolveFallback(this.call.config, asked, (name, path) => {
+      const other = this.useHarness(name, path);
+      return { harness: other, prefixHash: resolvePrefix(this.call, other, step, pathOf).prefixHash };
+    });
   }
 
   /** A default folder belongs to the default repo, and a parent's to the parent's. */
