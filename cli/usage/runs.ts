@@ -73,7 +73,11 @@ client(
   .option('--once', 'draw it as it stands, and return')
   .action(async (run, options) => (await import('../commands/runs/inspect')).show(run, options));
 
-client('logs <run>', "Print a run's output. For a pipeline, that of its steps.", 'logs -f run_0123456789abcdef')
+client(
+  'logs <run>',
+  "Print a run's output. For a pipeline, that of its steps. With --json, its conversation as events, one a line.",
+  'logs -f run_0123456789abcdef',
+)
   .option('-f, --follow', 'go on until the run ends')
   .option('--tail <lines>', 'start this many lines from the end', whole(0))
   .action(async (run, options) => (await import('../commands/runs/logs')).logs(run, options));

@@ -5,6 +5,7 @@ import { ATTEMPT_ENDS } from '../runs/run-state';
 import { id } from '../schema';
 import { storable } from '../text';
 import { WARNING_KINDS } from '../verdicts/warnings';
+import { lineEvent, logLine, usage } from './log-schemas';
 import { type Claim, type Completion, type LogBatch, MAX_PHASES, type NewSnapshot, type RunnerReply } from './runner';
 
 // Unknown keys are dropped, not refused, so that runners and gateways of different releases get on.
@@ -23,15 +24,6 @@ export const claim: z.ZodType<Claim> = z.object({
   remoteProxy: z.boolean().optional(),
 });
 
-const usage = z.object({
-  inputTokens: amount,
-  outputTokens: amount,
-  cacheReadTokens: amount,
-  cacheWriteTokens: amount,
-  costUsd: amount,
-  unpricedTokens: amount,
-});
-
 export const attemptName = z.object({ runId: id, attempt: z.int32() });
 
 const ledgerEntry = z.object({ attempt: z.int32(), seq: z.int32(), total: usage, underWay: usage });
@@ -48,7 +40,8 @@ export const logBatch: z.ZodType<LogBatch> = z.object({
   spool: id,
   from: z.int(),
   to: z.int(),
-  lines: z.array(z.object({ at: z.int(), stream: z.enum(['stdout', 'stderr', 'system']), chunk: z.string() })),
+  lines: z.array(logLine.extend({ event: lineEvent.optional().catch(undefined) })),
+  hasEvents: z.boolean().optional(),
   usage: usage.optional(),
 });
 

@@ -7,7 +7,8 @@ import type { Endpoint } from '../network/addresses';
 import type { NetworkSpec } from '../network/network';
 import type { CopiedFile } from '../repos/copies';
 import type { StepDefinition } from '../runs/definition';
-import type { LogLine, RunStatus, Usage } from '../runs/run';
+import type { LogLine } from '../runs/log-events';
+import type { RunStatus, Usage } from '../runs/run';
 import type { AttemptEndKind } from '../runs/run-state';
 import type { Leak } from '../secrets/leaks';
 import type { Warning } from '../verdicts/warnings';
@@ -240,6 +241,8 @@ export interface LogBatch {
   from: number;
   to: number;
   lines: Omit<LogLine, 'seq'>[];
+  /** The runner records events, so a line that has none is plain output. */
+  hasEvents?: boolean;
   /** Spent within this part of the spool. Only the spools of releases before 0.2.0 hold usage. */
   usage?: Usage;
 }

@@ -52,15 +52,6 @@ export function addUsage(a: Usage, b: Usage): Usage {
   return usageBy((key) => a[key] + b[key]);
 }
 
-export type LogStream = 'stdout' | 'stderr' | 'system';
-
-export interface LogLine {
-  seq: number;
-  at: number;
-  stream: LogStream;
-  chunk: string;
-}
-
 /** The commit that a tree of runs starts from. Work flows only between runs with the same source. */
 export interface Source {
   name: string;

@@ -78,8 +78,9 @@ export function requestHandlers(attempt: LiveAttempt): RequestHandlers {
     },
     instruct: async (message) => {
       refuseIfEnding();
+      const text = truncate(log.masker.mask(message.text), 1000);
       if (message.seq > 0 || spec.harness.agent)
-        log.print('system', `instruction: ${truncate(log.masker.mask(message.text), 1000)}`);
+        log.print('system', `instruction: ${text}`, { type: 'instruction', text });
       inbox.add(message);
       return null;
     },

@@ -1,6 +1,6 @@
 import type { Readable } from 'node:stream';
 import { MAX } from '../../core/limits';
-import type { LogStream } from '../../core/runs/run';
+import type { LineEvent, LogEvent, LogStream } from '../../core/runs/log-events';
 import type { Masker } from './masker';
 import type { Spool } from './spool';
 
@@ -16,7 +16,7 @@ export interface TextSink {
 /** Turns what a run prints into masked log lines. Past the limit it keeps only the very end. */
 export class RunLog {
   private droppedCharacters = 0;
-  private tail: { stream: LogStream; text: string }[] = [];
+  private tail: { stream: LogStream; text: string; event?: LogEvent }[] = [];
 
   constructor(
     private readonly spool: Spool,
@@ -24,9 +24,9 @@ export class RunLog {
     private readonly maxBytes: number,
   ) {}
 
-  /** One or more whole lines. */
-  print(stream: LogStream, text: string): void {
-    this.record(stream, this.masker.mask(text.endsWith('\n') ? text : `${text}\n`));
+  /** One or more whole lines. The `event` that they show is stored as it is, so it must be masked already. */
+  print(stream: LogStream, text: string, event?: LogEvent): void {
+    this.record(stream, this.masker.mask(text.endsWith('\n') ? text : `${text}\n`), event);
   }
 
   /** Logs a process's output until it closes. `tap` sees the same text, masked. */
@@ -38,14 +38,14 @@ export class RunLog {
   }
 
   /** For text that arrives in pieces. */
-  writer(stream: LogStream, tap?: (text: string) => void): TextSink {
+  writer(stream: LogStream, tap?: (text: string) => void, event?: LogEvent): TextSink {
     let partial = '';
     let timer: NodeJS.Timeout | undefined;
     const flush = (length: number): void => {
       if (length === 0) return;
       clearTimeout(timer);
       timer = undefined;
-      this.record(stream, partial.slice(0, length));
+      this.record(stream, partial.slice(0, length), event);
       partial = partial.slice(length);
     };
     const masked = this.masker.stream((text) => {
@@ -68,37 +68,40 @@ export class RunLog {
   close(): void {
     if (this.tail.length === 0) return;
     this.store('system', `[${this.droppedCharacters} characters were left out; the end of the output follows]\n`);
-    for (const { stream, text } of this.tail.splice(0)) this.store(stream, text);
+    for (const { stream, text, event } of this.tail.splice(0)) this.store(stream, text, event);
   }
 
   drain(): Promise<void> {
     return this.spool.drain();
   }
 
-  private record(stream: LogStream, text: string): void {
+  private record(stream: LogStream, text: string, event?: LogEvent): void {
     if (this.spool.size < this.maxBytes) {
-      this.store(stream, text);
+      this.store(stream, text, event);
       return;
     }
     if (this.tail.length === 0)
       this.store('system', `[log cut: it has reached limits.maxLogBytes, ${this.maxBytes}]\n`);
-    this.tail.push({ stream, text });
+    this.tail.push({ stream, text, event });
     for (let excess = this.tail.reduce((sum, part) => sum + part.text.length, 0) - KEPT_TAIL; excess > 0; ) {
-      const oldest = this.tail[0] as { text: string };
+      const oldest = this.tail[0] as { text: string; event?: LogEvent };
       const dropped = Math.min(excess, oldest.text.length);
       oldest.text = oldest.text.slice(dropped);
+      oldest.event = undefined;
       if (!oldest.text) this.tail.shift();
       this.droppedCharacters += dropped;
       excess -= dropped;
     }
   }
 
-  private store(stream: LogStream, text: string): void {
+  private store(stream: LogStream, text: string, event?: LogEvent): void {
     const at = Date.now();
     const lines = text
       .split(/(?<=\n)/)
       .flatMap((line) => (line.length > MAX.logLineCharacters ? (line.match(LINE_PIECES) ?? []) : line));
-    this.spool.append(lines.map((chunk) => ({ at, stream, chunk })));
+    const first = event && (lines.length > 1 ? { ...event, lines: lines.length } : event);
+    const later: LineEvent | undefined = event && { type: 'continued' };
+    this.spool.append(lines.map((chunk, index) => ({ at, stream, chunk, event: index ? later : first })));
   }
 }
 

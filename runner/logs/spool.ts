@@ -82,7 +82,7 @@ export class Spool {
     const buffer = Buffer.allocUnsafe(Math.min(BATCH_BYTES, this.size - this.sent));
     const read = buffer.subarray(0, readSync(this.file, buffer, 0, buffer.length, this.sent));
     const length = read.lastIndexOf(NEWLINE) + 1 || read.length;
-    const batch: LogBatch = { spool: this.id, from: this.sent, to: this.sent + length, lines: [] };
+    const batch: LogBatch = { spool: this.id, from: this.sent, to: this.sent + length, lines: [], hasEvents: true };
     for (const entry of read
       .toString('utf8', 0, length)
       .split('\n')

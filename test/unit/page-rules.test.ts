@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { plainCode } from '../../core/access/browser';
 import { cost } from '../../core/budgets/cost';
-import { checkStateOf, foldLines } from '../../core/runs/transcript';
+import { checkStateOf } from '../../core/runs/transcript';
 import { layOut } from '../../web/graph/layout';
 import { edgesOf, stepsOf } from '../../web/graph/steps';
 import { parsePatch } from '../../web/run/patch';
@@ -12,42 +12,6 @@ import { plain } from '../../web/ui/format';
 import { git, makeRepo } from '../support/git';
 
 const SEEDED = { seed: 8, numRuns: 200 };
-const numbered = (lines) =>
-  lines.map(([stream, chunk], index) => ({ seq: index + 1, at: 0, stream, chunk: `${chunk}\n` }));
-
-test('a tool call takes its result, and what only looks like one stays text', () => {
-  const lines = [
-    '> app@1.0.0 test',
-    '> Bash {"command":"ls"}',
-    '  a',
-    '  ',
-    '> Edit {}',
-    '! no such file',
-    'Done.',
-    '  indented',
-  ];
-  expect(foldLines([], numbered(lines.map((line) => ['stdout', line])))).toMatchObject([
-    { kind: 'stdout', text: '> app@1.0.0 test\n' },
-    { kind: 'tool', name: 'Bash', input: '{"command":"ls"}', text: 'a\n\n', failed: false },
-    { kind: 'tool', name: 'Edit', text: 'no such file\n', failed: true },
-    { kind: 'stdout', text: 'Done.\n  indented\n' },
-  ]);
-});
-
-test('a log folds the same however it arrives, and loses no line', () => {
-  const line = fc.tuple(
-    fc.constantFrom('stdout', 'stderr', 'system'),
-    fc.constantFrom('> T {}', '  out', '! bad', 'text'),
-  );
-  fc.assert(
-    fc.property(fc.array(line, { maxLength: 40 }).map(numbered), fc.nat(40), (lines, at) => {
-      const blocks = foldLines(foldLines([], lines.slice(0, at)), lines.slice(at));
-      expect(blocks).toEqual(foldLines([], lines));
-      expect(blocks.reduce((sum, block) => sum + block.lines + (block.kind === 'tool'), 0)).toBe(lines.length);
-    }),
-    SEEDED,
-  );
-});
 
 test('the lines about a check', () => {
   const lines = [

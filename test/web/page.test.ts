@@ -175,7 +175,7 @@ describe('a run', () => {
   test('is started, streams, is instructed and checked, shows its work, and is followed up', async () => {
     const page = await visit('runs');
     const report = callLine('coord.artifact.put', { name: 'report.md', bytes: 'All is wéll.' });
-    const tool = `echo 'I will read the list.'; echo '> Bash {"command":"cat list.txt"}'; echo '  one item so far'`;
+    const tool = `echo 'I will read the list.'; echo '{"type":"tool_call","name":"Bash","input":{"command":"cat list.txt"}}'; echo '{"type":"tool_result","output":"one item so far"}'`;
     const prompt = `Extend the list\n${turns(`${tool}; ${gate('go')}; echo Now the rest.`, 'echo "heard: $prompt"', `echo two >> list.txt; ${report}; echo Added two.`, 'cat list.txt')}`;
     await act(page, page, 'New run', {
       Prompt: prompt,

@@ -1,13 +1,13 @@
 import type { JSX } from 'preact';
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { messageOf } from '../../core/errors';
-import type { Block } from '../../core/runs/transcript';
 import { counted } from '../../core/text';
 import type { Run } from '../../mcp-gateway/tool-types';
 import { tell } from '../ui/dialog';
 import { firstLine, plain, readable } from '../ui/format';
 import { Icon } from '../ui/icon';
 import { Empty, Loaded } from '../ui/parts';
+import type { Block } from './blocks';
 import { type Log, useLog } from './use-log';
 
 /** The browser skips whole groups that are out of sight. */
@@ -16,22 +16,22 @@ const NEAR_END_PX = 40;
 /** The argument that says most about a call, among those that the vendors' tools have. */
 const TELLING = ['command', 'cmd', 'file_path', 'filePath', 'path', 'pattern', 'url', 'question', 'description'];
 
-function argumentsOf(input: string): { gist: string; whole: string } {
-  try {
-    const value = JSON.parse(input);
-    const telling = TELLING.map((name) => value[name]).find((given) => typeof given === 'string');
-    const entries =
-      typeof value === 'object'
-        ? Object.entries(value).map(([name, given]) => `${plain(name)}: ${readable(given)}`)
-        : [readable(value)];
-    return { gist: firstLine(telling ?? input), whole: entries.join('\n') };
-  } catch {
-    // Long arguments were cut, and are no longer JSON.
-    return { gist: firstLine(input), whole: plain(input) };
-  }
+function argumentsOf(input: unknown = ''): { gist: string; whole: string } {
+  if (typeof input !== 'object' || !input) return { gist: firstLine(readable(input)), whole: readable(input) };
+  // Codex gives a patch as a list of files.
+  const first: Record<string, unknown> | undefined = Array.isArray(input) ? input[0] : input;
+  const telling = TELLING.map((name) => first?.[name]).find((given) => typeof given === 'string');
+  const entries = Object.entries(input).map(([name, given]) => `${plain(name)}: ${readable(given)}`);
+  return { gist: firstLine(telling ?? JSON.stringify(input)), whole: entries.join('\n') };
 }
 
 function Part({ block }: { block: Block }): JSX.Element {
+  if (block.kind === 'instruction')
+    return (
+      <pre class="instruction">
+        <strong>Instruction</strong> {plain(block.text)}
+      </pre>
+    );
   if (block.kind !== 'tool') return <pre class={block.kind}>{plain(block.text)}</pre>;
   const { gist, whole } = argumentsOf(block.input);
   return (
@@ -40,7 +40,7 @@ function Part({ block }: { block: Block }): JSX.Element {
         <strong>{plain(block.name)}</strong> <span>{gist}</span> {block.failed && <em>failed</em>}
       </summary>
       {whole && <pre>{whole}</pre>}
-      {block.text && <pre>{plain(block.text)}</pre>}
+      {block.text && <pre class="result">{plain(block.text)}</pre>}
     </details>
   );
 }
@@ -49,10 +49,11 @@ function Group({ blocks, isLast }: { blocks: Block[]; isLast: boolean }): JSX.El
   // Each earlier group is drawn in a task of its own, so that a long log never holds the page up.
   const [drawn, setDrawn] = useState(isLast);
   useEffect(() => void setTimeout(() => setDrawn(true)), []);
-  const last = blocks.at(-1);
+  // A result can arrive for any call of the group.
+  const lines = blocks.reduce((sum, block) => sum + block.lines, 0);
   const parts = useMemo(
     () => drawn && blocks.map((block) => <Part key={block.seq} block={block} />),
-    [drawn, blocks[0], last, last?.lines],
+    [drawn, blocks[0], blocks.length, lines],
   );
   return <div class={isLast ? undefined : 'skippable'}>{parts}</div>;
 }
@@ -98,7 +99,7 @@ function Lines({ run, log }: { run: Run; log: Log }): JSX.Element {
   };
   const groups = useMemo(
     () =>
-      groupsOf(log.blocks).map((blocks, index, all) => (
+      groupsOf(log.blocks.all).map((blocks, index, all) => (
         <Group key={blocks[0]?.seq} blocks={blocks} isLast={index >= all.length - 2} />
       )),
     [log.blocks, log.lines.length],
@@ -116,7 +117,7 @@ function Lines({ run, log }: { run: Run; log: Log }): JSX.Element {
           </button>
         )}
         {groups}
-        {run.status === 'running' && (
+        {run.status === 'running' && !run.awaiting && (
           <p class="status busy">
             <Icon name="spinner" /> Working
           </p>

@@ -1,15 +1,15 @@
 import { useState } from 'preact/hooks';
-import type { LogLine } from '../../core/runs/run';
-import { type Block, foldLines } from '../../core/runs/transcript';
+import type { LogLine } from '../../core/runs/log-events';
 import { call } from '../data/api';
 import { type Reading, useLive } from '../data/use-tool';
+import { Blocks } from './blocks';
 
 const PAGE = 500;
 const READS_AT_ONCE = 3;
 
 /** The end of a run's log, which grows forward as it is written and backward on request. */
 export class Log {
-  blocks: Block[] = [];
+  blocks = new Blocks();
   lines: LogLine[] = [];
 
   constructor(private readonly runId: string) {}
@@ -20,7 +20,7 @@ export class Log {
   }
 
   private async read(range: { since?: number; tailLines: number }): Promise<LogLine[]> {
-    return (await call('run.logs', { runId: this.runId, ...range }))[this.runId] ?? [];
+    return (await call('run.logs', { runId: this.runId, events: true, ...range }))[this.runId] ?? [];
   }
 
   /** The lines after `since`, up to and with `last`. A plane may give fewer at a time than it is asked for. */
@@ -34,7 +34,7 @@ export class Log {
   async readOn(): Promise<boolean> {
     const lines = await this.read({ since: this.lines.at(-1)?.seq, tailLines: PAGE });
     this.lines.push(...lines);
-    foldLines(this.blocks, lines);
+    this.blocks.add(lines);
     return lines.length > 0;
   }
 
@@ -50,7 +50,7 @@ export class Log {
     };
     await Promise.all(Array.from({ length: READS_AT_ONCE }, work));
     this.lines = pages.flat().concat(this.lines);
-    this.blocks = foldLines([], this.lines);
+    this.blocks = new Blocks().add(this.lines);
   }
 }
 

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import type { LogLine } from '../../../core/runs/run';
+import { EventJoiner, type LogLine, type RunEvent } from '../../../core/runs/log-events';
 import type { Progress } from '../../../mcp-gateway/tool-types';
 import { Client, type ClientOptions } from '../../client';
 import { plainJson, plainText, wantsJson } from '../../output';
@@ -11,23 +11,36 @@ export async function* readLog(
   runId: string,
   since: number,
   follow: boolean,
+  withEvents = false,
 ): AsyncGenerator<LogLine[]> {
   for (let seq = since; ; ) {
-    const lines = (await client.call('run.logs', { runId, since: seq, follow }))[runId] ?? [];
+    const lines =
+      (await client.call('run.logs', { runId, since: seq, follow, events: withEvents || undefined }))[runId] ?? [];
     if (lines.length === 0) return;
     seq = lines.at(-1)?.seq ?? seq;
     yield lines;
   }
 }
 
-/** `step` goes before each line. */
-export async function printLines(runId: string, lines: readonly LogLine[], step?: string): Promise<void> {
-  const format = (line: LogLine): string => {
-    if (wantsJson()) return `${plainJson({ runId, ...line })}\n`;
-    const text = plainText(line.stream === 'system' ? `[${line.chunk.trimEnd()}]\n` : line.chunk);
+async function write(parts: string[]): Promise<void> {
+  if (!process.stdout.write(parts.join(''))) await once(process.stdout, 'drain');
+}
+
+/** Prints a log as text, or with --json as events. `step` goes before each line, and in each event. */
+export async function printLog(
+  client: Client,
+  runId: string,
+  { since, follow, step }: { since: number; follow: boolean; step?: string },
+): Promise<void> {
+  const joiner = new EventJoiner();
+  const asJson = (event: RunEvent): string => `${plainJson({ runId, step, ...event })}\n`;
+  const asText = ({ stream, chunk }: LogLine): string => {
+    const text = plainText(stream === 'system' ? `[${chunk.trimEnd()}]\n` : chunk);
     return step ? `${step} | ${text.replace(/\n?$/, '\n')}` : text;
   };
-  if (!process.stdout.write(lines.map(format).join(''))) await once(process.stdout, 'drain');
+  for await (const lines of readLog(client, runId, since, follow, wantsJson()))
+    await write(wantsJson() ? joiner.add(lines).map(asJson) : lines.map(asText));
+  await write(joiner.end().map(asJson));
 }
 
 export async function logs(runId: string, flags: ClientOptions & { follow?: boolean; tail?: number }): Promise<void> {
@@ -40,8 +53,7 @@ export async function logs(runId: string, flags: ClientOptions & { follow?: bool
 
   async function print(run: Progress): Promise<void> {
     const since = flags.tail === undefined ? 0 : Math.max(0, run.lastSeq - flags.tail);
-    for await (const lines of readLog(client, run.runId, since, !!flags.follow))
-      await printLines(run.runId, lines, isPipeline ? nameOf(run) : undefined);
+    await printLog(client, run.runId, { since, follow: !!flags.follow, step: isPipeline ? nameOf(run) : undefined });
   }
 
   const runs = isPipeline ? below : [top];

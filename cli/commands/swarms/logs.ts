@@ -3,7 +3,7 @@ import { Client } from '../../client';
 import { UsageError } from '../../errors';
 import { note } from '../../output';
 import { requireSwarm, type SwarmFlags } from '../../swarm/find';
-import { printLines, readLog } from '../runs/logs';
+import { printLog } from '../runs/logs';
 
 type Turn = Answer<'swarm.turns'>[number];
 
@@ -40,8 +40,7 @@ export async function printTurns(
   do {
     for (const turn of turns) {
       note(`agent-${agent}, turn ${turn.turn}, ${turn.runId}`);
-      for await (const lines of readLog(client, turn.runId, turn.since ?? 0, follow))
-        await printLines(turn.runId, lines);
+      await printLog(client, turn.runId, { since: turn.since ?? 0, follow });
       last = turn;
     }
     turns = follow ? await list(last?.turn ?? 0) : [];

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { canReadRun } from '../../../core/access/callers';
 import { MAX } from '../../../core/limits';
+import { lineEvent, logLine } from '../../../core/protocol/log-schemas';
 import type { RunRecord } from '../../../core/runs/run';
 import { id, refusalAt, strict } from '../../../core/schema';
 import { truncate } from '../../../core/text';
@@ -33,16 +34,18 @@ const logs = defineTool({
     runIds: runIds.optional(),
     since: z.int().min(0).optional().describe('The seq of the last line that you have; 0 reads from the start.'),
     tailLines: z.int().min(0).optional().describe('The most lines to give for each run.'),
+    events: z
+      .boolean()
+      .optional()
+      .describe('Give each line the event that it starts or continues, such as a tool call.'),
     follow: z.boolean().optional(),
     timeoutSeconds,
   }),
   output: z.record(
     z.string(),
-    z.array(
-      z.object({ seq: z.number(), at: z.number(), stream: z.enum(['stdout', 'stderr', 'system']), chunk: z.string() }),
-    ),
+    z.array(z.object({ seq: z.number(), ...logLine.shape, at: z.number(), event: lineEvent.optional() })),
   ),
-  async handle({ runId, runIds = [], since, tailLines, follow, timeoutSeconds }, call) {
+  async handle({ runId, runIds = [], since, tailLines, events, follow, timeoutSeconds }, call) {
     const ids = [...new Set(runId ? [runId, ...runIds] : runIds)];
     if (ids.length === 0) throw refusalAt(['runId'], 'is required, or give runIds');
     const runs = await readableRuns(call, ids);
@@ -53,7 +56,7 @@ const logs = defineTool({
     const { defaultTailLines, maxTailLines } = call.config.limits;
     const wanted = tailLines ?? (since === undefined ? defaultTailLines : maxTailLines);
     const limit = Math.min(wanted, maxTailLines, Math.floor(MAX.logAnswerLines / ids.length));
-    return readLogs(call.database, ids, since, limit);
+    return readLogs(call.database, ids, since, limit, events);
   },
 });
 

@@ -103,21 +103,6 @@ export class Meter {
     });
   }
 
-  /** Ends the turn's count, and returns the transcript's last line. */
-  async close(): Promise<string | undefined> {
-    const { usage, estimated } = await this.turn.proxy.endTurn();
-    const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd, unpricedTokens } = usage;
-    if (!costUsd && !unpricedTokens) return undefined;
-    return `usage: ${[
-      inputTokens + outputTokens > 0 &&
-        `${inputTokens} in, ${outputTokens} out, ${cacheReadTokens} cache read, ${cacheWriteTokens} cache write`,
-      costUsd > 0 && `$${costUsd.toFixed(4)}`,
-      unpricedTokens > 0 && `${unpricedTokens} unpriced tokens`,
-    ]
-      .filter(Boolean)
-      .join('; ')}${estimated ? ', with an estimate of what was not reported' : ''}`;
-  }
-
   private priced(model: string | undefined, tokens: Omit<Billable, 'models'>, costUsd?: number): Usage {
     if (this.subscription) return usageOf(tokens);
     if (this.takesCost(model, costUsd)) return usageOf(tokens, amount(costUsd));
@@ -152,4 +137,17 @@ export class Meter {
       .report({ reported, estimate, bypasses, prices })
       .then((shortage) => shortage && this.turn.outOfBudget(shortage));
   }
+}
+
+/** The last line of a turn's transcript. */
+export function describeUsage(usage: Usage, estimated: boolean): string {
+  const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd, unpricedTokens } = usage;
+  return `usage: ${[
+    inputTokens + outputTokens > 0 &&
+      `${inputTokens} in, ${outputTokens} out, ${cacheReadTokens} cache read, ${cacheWriteTokens} cache write`,
+    costUsd > 0 && `$${costUsd.toFixed(4)}`,
+    unpricedTokens > 0 && `${unpricedTokens} unpriced tokens`,
+  ]
+    .filter(Boolean)
+    .join('; ')}${estimated ? ', with an estimate of what was not reported' : ''}`;
 }

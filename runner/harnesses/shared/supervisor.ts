@@ -9,7 +9,7 @@ import type { Turn } from '../harness';
 import { EventReader } from './event-reader';
 import { type Fault, finalErrorIn, isContextFull, isLostConversation, lostConversation, verdictOn } from './faults';
 import { Instructions } from './instructions';
-import { Meter } from './meter';
+import { describeUsage, Meter } from './meter';
 import { LastWords, Transcript, textOf } from './transcript';
 
 /**
@@ -89,8 +89,9 @@ export class Supervisor {
   /** Ends the transcript with the usage. */
   async close(): Promise<void> {
     for (const cleanUp of this.cleanUps) cleanUp();
-    const usage = await this.meter.close();
-    if (usage) this.transcript.note(usage);
+    const { usage, estimated } = await this.turn.proxy.endTurn();
+    if (usage.costUsd || usage.unpricedTokens)
+      this.transcript.note(describeUsage(usage, estimated), { type: 'usage', usage, estimated });
   }
 
   /** Records that the CLI is still working, which resets the limit on silence. */
