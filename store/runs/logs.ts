@@ -63,7 +63,7 @@ export async function readLogs(
   withEvents = false,
 ): Promise<Record<string, LogLine[]>> {
   const rows = await db.query<Omit<LogLine, 'event'> & { runId: string; event?: string }>(
-    `select run_id, line.seq, at, stream, chunk, event from runs, lateral (
+    `select runs.id as run_id, line.seq, at, stream, chunk, event from runs, lateral (
        select *, sum(size) over (order by case when $2::bigint is null then -seq else seq end) as bytes
        from (
          select seq, at, stream, chunk, case when $5 then event end as event,
