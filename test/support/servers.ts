@@ -1,19 +1,20 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { createServer as createSecureServer } from 'node:https';
 import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
 import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
 
-/** An HTTP server on loopback that remembers its requests. */
-export async function startServer(answer, port = 0) {
+/** An HTTP server on loopback that remembers its requests. With `tls`, a key and a certificate, it speaks HTTPS. */
+export async function startServer(answer, port = 0, tls = undefined) {
   const requests = [];
-  const server = createServer((request, response) => {
+  const server = (tls ? createSecureServer : createServer)(tls ?? {}, (request, response) => {
     requests.push(request);
     answer(request, response);
   });
   await once(server.listen(port, '127.0.0.1'), 'listening');
   const host = `127.0.0.1:${server.address().port}`;
   const close = () => new Promise((resolve) => server.close(resolve).closeAllConnections());
-  return { server, host, url: `http://${host}`, requests, close };
+  return { server, host, url: `${tls ? 'https' : 'http'}://${host}`, requests, close };
 }
 
 /** An MCP server with one tool, `lookup`, that wants this bearer token. */
