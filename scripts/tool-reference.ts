@@ -43,7 +43,7 @@ curl "$METAPROMPT_URL/mcp" -H "Authorization: Bearer $METAPROMPT_TOKEN" \\
   -d '{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "run.list", "arguments": {}}}'
 \`\`\`
 
-The value is JSON in \`result.content[0].text\`. MCP clients see \`run_list\` for \`run.list\`; both names work everywhere. Times are epoch milliseconds. Below, \`*\` marks a required argument and \`?\` a field that may be absent. [Access](access.md) says who may act on which record.
+The value is JSON in \`result.content[0].text\`. MCP clients see \`run_list\` for \`run.list\`; both names work everywhere. They are shown [a few of the tools](for-agents.md#the-tools-that-you-are-shown), and get [lists in short pages](for-agents.md#lists). Times are epoch milliseconds. Below, \`*\` marks a required argument and \`?\` a field that may be absent. [Access](access.md) says who may act on which record.
 
 A call that is not refused, but does not do what it is for, says why in \`noEffect\`: a kill of a run that had ended, say, or a second retry.
 

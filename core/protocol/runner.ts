@@ -154,6 +154,7 @@ export const RUNNER_FIELDS = [
   'allow',
   'gates',
   'alsoCommits',
+  'tools',
 ] as const;
 
 export interface LaunchSpec extends HarnessSpec, Pick<StepDefinition, (typeof RUNNER_FIELDS)[number]> {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { prField } from '../github/pull-request';
 import { checkMcpServer, mcpCommandFields } from '../harnesses/mcp-command';
+import { toolChoice } from '../harnesses/tool-choice';
 import { landArgument } from '../landing/landing';
 import { MAX } from '../limits';
 import { branchName } from '../repos/branches';
@@ -143,6 +144,9 @@ export const stepFields = {
     .max(MAX.listItems)
     .optional()
     .describe('A name alone refers to mcp.list.'),
+  tools: toolChoice
+    .optional()
+    .describe('More of the plane\'s tools to list for the agent: groups such as ["memory", "gh"], or "all" or "none".'),
   storage: storage
     .optional()
     .describe('pvc (the default) keeps the workspace between attempts; tmpfs is in memory on Kubernetes.'),

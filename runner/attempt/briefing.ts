@@ -1,3 +1,4 @@
+import { howToGiveOutput } from '../../core/harnesses/system-text';
 import { MAX } from '../../core/limits';
 import type { Conflict, LaunchSpec, Message } from '../../core/protocol/runner';
 import { nameConflicts } from '../../core/repos/conflicts';
@@ -35,8 +36,7 @@ function taskText(task: string, { spec, conflicts, begun, setupFailure, resumed 
       `When you finish, this check is run${spec.cwd ? ' from the top of the checkout' : ''}, and must pass: ${spec.check}`,
     protect.length > 0 &&
       `For that check, these paths are also put back as they were, so it must pass without your changes to them: ${protect.join(', ')}`,
-    spec.outputSchema &&
-      `End by calling self_exit with an "output" that matches this JSON Schema, or make that JSON your final message:\n${JSON.stringify(spec.outputSchema)}`,
+    spec.outputSchema && howToGiveOutput(spec.tools, spec.outputSchema),
     begun &&
       'An earlier attempt at this task was interrupted. Its changes are in your checkout, so look at them and carry on.',
   ].filter((part) => typeof part === 'string' && part !== '') as string[];

@@ -153,7 +153,7 @@ export async function openRunEnvironment(
       cwd: join(paths.workspace, spec.cwd ?? ''),
       command: boot.command ?? spec.harness.command ?? [],
       mcpUrl: `${childUrl}/mcp`,
-      mcpServers: { plane: `${childUrl}/mcp`, ...Object.fromEntries(relayed) },
+      mcpServers: { ...(spec.tools !== 'none' && { plane: `${childUrl}/mcp` }), ...Object.fromEntries(relayed) },
       loginFolders: spec.loginMounts
         .filter((mount) => !isForProxy(spec.harness, mount))
         .map(({ hostPath, mountPath }) => ({

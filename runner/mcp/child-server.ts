@@ -16,6 +16,8 @@ const PASSED_ON = [
   'content-type',
   'content-encoding',
   'mcp-protocol-version',
+  'mcp-method',
+  'mcp-name',
   'origin',
   'idempotency-key',
   WANTS_STRUCTURED_CONTENT,

@@ -1,4 +1,5 @@
 import { messageOf } from '../../core/errors';
+import { howToGiveOutput } from '../../core/harnesses/system-text';
 import { MAX } from '../../core/limits';
 import type { Outcome } from '../../core/protocol/runner';
 import type { HarnessContext } from '../harnesses/harness';
@@ -18,7 +19,7 @@ export async function readOutput(
   const faulty = (why: string): { fault: Fault } => ({
     fault: {
       reason: `the output does not match outputSchema: ${why}`,
-      feedback: `Your output was not accepted: ${why}. Call self_exit with an "output" that matches this JSON Schema:\n${JSON.stringify(outputSchema)}`,
+      feedback: `Your output was not accepted: ${why}. ${howToGiveOutput(context.spec.tools, outputSchema)}`,
     },
   });
 

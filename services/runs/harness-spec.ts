@@ -5,7 +5,7 @@ import { harnessOfRun } from '../../core/harnesses/harness-of-run';
 import type { HarnessSpec, McpCommand, McpTarget } from '../../core/harnesses/harness-spec';
 import { loginMountsOf } from '../../core/harnesses/harnesses';
 import { isFromCatalogue } from '../../core/harnesses/mcp-command';
-import { prefixText, SYSTEM_TEXT } from '../../core/harnesses/system-text';
+import { prefixText, systemTextFor } from '../../core/harnesses/system-text';
 import type { McpServer } from '../../core/runs/definition';
 import type { RunRecord } from '../../core/runs/run';
 import { secretValues } from './secrets';
@@ -26,7 +26,7 @@ export function harnessSpecOf(config: Config, run: RunRecord): HarnessSpec {
   const harness = harnessOfRun(config, run);
   if (!harness) throw new Refusal(409, `harness "${run.harness}" is not in this gateway's config`);
   const { model, skills } = run.definition;
-  const systemText = harness.systemText ?? SYSTEM_TEXT;
+  const systemText = harness.systemText ?? systemTextFor(run.definition.tools);
   const servers = run.definition.mcpServers.map((server) => targetOf(config, server)).sort(byName);
   const mcpServers = servers.filter((server) => 'url' in server);
   const cataloguedSkills = skills.filter(({ name, content }) =>

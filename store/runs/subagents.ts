@@ -19,18 +19,19 @@ export interface SubagentFilter {
   /** Only those below this run. */
   belowRunId?: string;
   tag?: string;
+  newestFirst: boolean;
   /** The id of the last one of the page before. */
   cursor?: string;
   limit: number;
 }
 
-/** Oldest first. */
 export function listSubagents(db: Queryable, filter: SubagentFilter): Promise<SubagentRow[]> {
-  const { owner, belowRunId, tag, cursor, limit } = filter;
+  const { owner, belowRunId, tag, newestFirst, cursor, limit } = filter;
   return db.query(
     `select ${COLUMNS} from runs where owner = $1 and settings ? 'subagent'
        and ($2::text is null or $2 = any(ancestors)) and ($3::text is null or settings->'subagent'->>'tag' = $3)
-       and seq > coalesce((select seq from runs where id = $4), 0) order by seq limit $5`,
+       and seq ${newestFirst ? '<' : '>'} coalesce((select seq from runs where id = $4), ${newestFirst ? Number.MAX_SAFE_INTEGER : 0})
+     order by seq ${newestFirst ? 'desc' : ''} limit $5`,
     [owner, belowRunId, tag, cursor, limit],
   );
 }

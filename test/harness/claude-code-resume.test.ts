@@ -15,7 +15,10 @@ const bash = (input) => ({ tool: 'Bash', input });
 
 test('a long wait gives up the process, and the conversation goes on with the rollup, counted once', async () => {
   model.play([
-    { tool: 'mcp__plane__job_run', input: { harness: 'shell', prompt: `${gate('go')}; echo child is done` } },
+    {
+      tool: 'mcp__plane__job_spawn',
+      input: { agents: [{ harness: 'shell', prompt: `${gate('go')}; echo child is done` }] },
+    },
     ({ body }) => ({
       tool: 'mcp__plane__job_wait',
       input: {

@@ -99,7 +99,6 @@ test('a bare client gets the handshake and the statuses of the contract', async 
 test('a stock SDK client lists and calls tools, and gets failures as results', async () => {
   const client = await sdkClient(ADMIN);
   const { tools } = await client.listTools();
-  expect(tools.length, 'OpenAI takes no more').toBeLessThanOrEqual(128);
   expect(tools.filter(({ name }) => !/^[a-z_]{1,40}$/.test(name))).toEqual([]);
   const { content } = await client.callTool({ name: 'harness.get', arguments: { name: 'stub' } });
   expect(JSON.parse(content[0].text)).toMatchObject({

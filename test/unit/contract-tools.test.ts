@@ -1,6 +1,6 @@
 // The tools that clients of the wire contract call. None may go missing or be renamed.
 import { expect, test } from 'vitest';
-import { listTools } from '../../mcp-gateway/mcp/dispatch';
+import { listAll } from '../../mcp-gateway/mcp/listing';
 
 const GROUPS = {
   harness: 'list get',
@@ -25,7 +25,7 @@ const GROUPS = {
 
 test("all 77 tools of the contract are in a person's listing", () => {
   const wanted = Object.entries(GROUPS).flatMap(([group, names]) => names.split(' ').map((name) => `${group}.${name}`));
-  const listed = listTools({ user: 'alice', groups: [], admin: false, via: 'config' }, '', 'bare').map(
+  const listed = listAll({ caller: { user: 'alice', groups: [], admin: false, via: 'config' } }, '').map(
     ({ name }) => name,
   );
   expect(new Set(wanted).size).toBe(77);

@@ -7,7 +7,7 @@ import Slugger from 'github-slugger';
 import { describe, expect, test } from 'vitest';
 import { program } from '../../cli/program';
 import '../../cli/usage';
-import { inputSchemaOf } from '../../mcp-gateway/mcp/dispatch';
+import { inputSchemaOf } from '../../mcp-gateway/mcp/schemas';
 import { TOOLS } from '../../mcp-gateway/tools';
 import { TOP } from '../support/cli';
 import { blocksOf, callsOf, PAGES, partsOf, spansOf, wordsOf } from '../support/manual';

@@ -24,7 +24,7 @@ export const CLIS = {
       model: 'default',
       call: (note) => ({
         tool: 'exec',
-        input: `text(await tools.mcp__plane__coord_artifact_put(${JSON.stringify(note)}))`,
+        input: `text(await tools.mcp__plane__tool_call(${JSON.stringify(note)}))`,
       }),
     },
     model: 'gpt-5.5',

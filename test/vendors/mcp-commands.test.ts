@@ -45,7 +45,7 @@ const plane = usePlane({
 test.each(Object.keys(CLIS))("%s has them, with the run's variables and network and no key", async (harness) => {
   const cli = CLIS[harness];
   const calls = ['own', 'given', 'listed'].map((server) => cli.mcp(server, 'report'));
-  model.play([...calls, cli.mcp('plane', 'skill_list'), { text: 'Done.' }]);
+  model.play([...calls, cli.mcp('plane', 'tool_read', { name: 'skill_list' }), { text: 'Done.' }]);
   const run = await plane.run('Ask them.', {
     harness,
     model: cli.model,

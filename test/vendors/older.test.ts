@@ -31,7 +31,11 @@ test.each(OLDER)(
   '$name $version edits, calls a tool of the plane, is counted and resumes in a new home',
   async ({ name }) => {
     const cli = CLIS[name];
-    model.play([cli.write('made.txt', 'by the agent\n'), cli.mcp('plane', 'skill_list'), { text: 'Done.' }]);
+    model.play([
+      cli.write('made.txt', 'by the agent\n'),
+      cli.mcp('plane', 'tool_read', { name: 'skill_list' }),
+      { text: 'Done.' },
+    ]);
     const run = await plane.run('Paint the fence.', { harness: name, model: cli.model, repo: 'app' });
     const output = await plane.output(run.id);
     onTestFailed(() => console.log(output));

@@ -12,6 +12,7 @@ import { CLIS, KEY } from './clis';
 const DOCS_TOKEN = 'docs-token-0123456789';
 const SKILL = { name: 'tidy', content: 'Keep the zebra stripes straight.' };
 const NOTE = { name: 'note', bytes: 'hello-from-the-agent' };
+const PUT_NOTE = { name: 'coord_artifact_put', arguments: NOTE };
 const BUNDLE = packBundle(
   Object.entries({
     'skills/varnish/SKILL.md': 'Two thin coats.',
@@ -60,7 +61,7 @@ export function vendorSuite(harness) {
       [
         cli.shell(SEARCH),
         cli.write('made.txt', 'by the agent\n'),
-        cli.mcp('plane', 'coord_artifact_put', NOTE),
+        cli.mcp('plane', 'tool_call', PUT_NOTE),
         cli.mcp('docs', 'lookup'),
         cli.shell(`echo "key ${KEY}, secret [$DOCS_TOKEN]"; metaprompt call skill.list`),
         { text: `Done with ${KEY}.` },
@@ -81,8 +82,7 @@ export function vendorSuite(harness) {
     expect(
       first.tools.filter((name) => /^(task|agent|workflow|question|ask_user)$|(spawn|invoke)_agent/i.test(name)),
     ).toEqual([]);
-    // OpenAI takes 128, and this leaves some for a run's own servers.
-    expect(first.tools.length).toBeLessThanOrEqual(120);
+    expect(first.tools.filter((name) => name.includes('plane')).length).toBeLessThanOrEqual(12);
     expect(sent(model.turns()[4])).toContain('the docs say 42');
 
     const output = await plane.output(run.id);
@@ -111,6 +111,7 @@ export function vendorSuite(harness) {
         cli.mcp('plane', 'self_exit', { summary: 'Left.' }),
       ],
       'Delegate it.',
+      { tools: ['job', 'self'] },
     );
     expect(run).toMatchObject({ status: 'succeeded', summary: 'Left.', attempt: 2 });
     expect(model.turns()).toHaveLength(3);
@@ -189,7 +190,7 @@ export function vendorSuite(harness) {
   });
 
   test('a session opens with no question, is wired to the plane, and is counted', async () => {
-    const call = cli.session?.call(NOTE) ?? cli.mcp('plane', 'coord_artifact_put', NOTE);
+    const call = cli.session?.call(PUT_NOTE) ?? cli.mcp('plane', 'tool_call', PUT_NOTE);
     // Not a list of steps, as a CLI may ask for a title at any point.
     model.play([(request) => (sent(request).includes(NOTE.bytes) ? { text: 'Pineapple.' } : call)]);
     const { runId, partyId } = await plane.call('session.create', {

@@ -64,7 +64,7 @@ export const sessionTools = [
       ref: runArguments.shape.ref,
       sha: runArguments.shape.sha,
       uncommitted: runArguments.shape.uncommitted,
-      ...pickFields(stepFields, ['model', 'config', 'skills', 'mcpServers', 'assets'] as const),
+      ...pickFields(stepFields, ['model', 'config', 'skills', 'mcpServers', 'tools', 'assets'] as const),
       ...pickFields(stepFields, ['storage', 'setup', 'network', 'env', 'secrets', 'budgetUsd'] as const),
       idempotencyKey,
     }),
@@ -100,13 +100,14 @@ export const sessionTools = [
     access: 'anyone',
     readOnly: true,
     input: strict({
+      newestFirst: z.boolean().default(false),
       limit: z.int().min(1).max(5000).default(1000),
       cursor: id.optional().describe('The id of the last session of the page before.'),
     }),
     output: z.array(runView),
     async handle(page, call) {
       const reader = await runReaderOf(call);
-      const filter = { ...page, reader, kind: 'session' as const, rootsOnly: false, newestFirst: false };
+      const filter = { ...page, reader, kind: 'session' as const, rootsOnly: false };
       return viewRuns(call, await listRuns(call.database, filter));
     },
   }),

@@ -98,6 +98,7 @@ export const subagentTools = [
     readOnly: true,
     input: strict({
       tag: tag.optional(),
+      newestFirst: z.boolean().default(false),
       limit: z.int().min(1).max(5000).default(1000),
       cursor: id.optional().describe('The sessionId of the last one of the page before.'),
     }),

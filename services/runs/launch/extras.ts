@@ -3,7 +3,7 @@ import type { Config } from '../../../core/config';
 import type { ArgumentPath } from '../../../core/errors';
 import type { HarnessFacts } from '../../../core/harnesses/harnesses';
 import { isFromCatalogue } from '../../../core/harnesses/mcp-command';
-import { prefixText, SYSTEM_TEXT } from '../../../core/harnesses/system-text';
+import { prefixText, systemTextFor } from '../../../core/harnesses/system-text';
 import { sha256 } from '../../../core/host/ids';
 import type { Asset, McpServer, Skill, StepDefinition } from '../../../core/runs/definition';
 import type { StepArguments } from '../../../core/runs/launch';
@@ -57,7 +57,7 @@ export function resolvePrefix(
       resolveServer(call, server, [...pathOf('mcpServers'), index], forSession && !call.caller.run),
     ),
     prefixHash: sha256(
-      prefixText(harness?.systemText ?? SYSTEM_TEXT, catalogued.skills, catalogued.servers, step.config),
+      prefixText(harness?.systemText ?? systemTextFor(step.tools), catalogued.skills, catalogued.servers, step.config),
     ).slice(0, 16),
     cacheHint: Object.entries(hints).find(([, applies]) => applies)?.[0],
   };

@@ -74,6 +74,8 @@ function planCandidates(planner: Planner, step: StepArguments, id: string, path:
       ...judge,
       prompt: criteria,
       check: undefined,
+      // A judge reads the candidates' changes with a tool, whatever they were given.
+      tools: undefined,
       outputSchema: verdictSchema(names),
       when: 'always' as const,
     };

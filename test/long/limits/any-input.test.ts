@@ -2,7 +2,7 @@
 import fc from 'fast-check';
 import { afterAll, beforeEach, expect, test } from 'vitest';
 import { stringsIn } from '../../../core/secrets/secret-like';
-import { inputSchemaOf } from '../../../mcp-gateway/mcp/dispatch';
+import { inputSchemaOf } from '../../../mcp-gateway/mcp/schemas';
 import { TOOLS } from '../../../mcp-gateway/tools';
 import { rows, tableConfig } from '../../plane/access/table';
 import { HELD, World } from '../../plane/access/world';
