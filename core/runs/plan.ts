@@ -13,6 +13,8 @@ export interface RunRequest
   prompt?: string;
   /** The agent goes on with the conversation of `originRunId`. */
   keepsConversation?: boolean;
+  /** The run whose conversation that is, if it is another's. */
+  conversationOf?: string;
   /** The run does not start, and ends as `originRunId` did. */
   reuse?: { startSnapshotId?: string };
 }

@@ -82,6 +82,8 @@ export interface Inherited {
   gates?: Gate[];
   /** For a follow-up: where the run that it continues started, if that was not at the base. */
   protectCommit?: string;
+  /** For an agent that goes on from a result which others had a part in: its first run. */
+  authorRunId?: string;
 }
 
 /** Where a run's result goes, and who hears of its end. */

@@ -79,7 +79,9 @@ export async function readableLanding(call: Call, landingId: string): Promise<La
 /** Whether a person chose a run's settings, and not an agent that launched it or the run that it repeats. */
 async function isPersons(call: Call, run: RunRecord): Promise<boolean> {
   const [root, origin] = await Promise.all(
-    [run.parentRunId, run.originRunId].map((id) => (id ? findRun(call.database, id) : undefined)),
+    [run.parentRunId, run.inherited.authorRunId ?? run.originRunId].map((id) =>
+      id ? findRun(call.database, id) : undefined,
+    ),
   );
   if (root && (root.kind !== 'pipeline' || root.parentRunId)) return false;
   return !origin || isPersons(call, origin);

@@ -2,6 +2,7 @@ import { requireWriter } from '../../core/access/repo-access';
 import { Refusal } from '../../core/errors';
 import { type Awaiting, describeAwaiting } from '../../core/runs/awaiting';
 import type { RunRecord } from '../../core/runs/run';
+import { refusalAt } from '../../core/schema';
 import { decideLanding } from '../../store/landing/held-landings';
 import { findLanding } from '../../store/landing/landings';
 import { lockTree, requestKill } from '../../store/runs/changes';
@@ -25,6 +26,8 @@ export interface Decision {
 export async function decide(call: Call, { runId, questionId, approved, message }: Decision): Promise<void> {
   const { caller } = call;
   const run = await managedRun(call, runId, approved ? 'approve' : 'reject');
+  if (approved && message && !message.trim())
+    throw refusalAt(['answer'], 'cannot be blank; write one, or leave it out');
   if (run.endedAt) return decideHeldChange(call, run, { runId, questionId, approved, message });
   const killed = await transactOnce(call, async (transaction) => {
     await lockTree(transaction, run.rootRunId);

@@ -42,7 +42,7 @@ export async function launchSpecOf(context: ServiceContext, run: RunRecord, atte
   ]);
   // A follow-up is briefed on the run that it continues, in case that run's conversation is gone.
   const followed = run.originRunId && !run.spawnKey ? await findRuns(database, [run.originRunId]) : [];
-  const continued = finalRole(run.origin) ? run.originRunId : followed[0]?.id;
+  const continued = inherited.authorRunId ?? (finalRole(run.origin) ? run.originRunId : followed[0]?.id);
   const earlierTask = continued && (await getPrompt(database, continued));
   const started = run.startSnapshotId === run.snapshotId ? snapshot : await snapshotOf(database, run.startSnapshotId);
   const start = started?.head ?? repo.base;

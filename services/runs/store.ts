@@ -90,8 +90,9 @@ async function openGroups(transaction: Transaction, { party, runs, detachedGroup
 async function carryOver(transaction: Transaction, { runs, snapshot, snapshotCopies }: RunPlan): Promise<void> {
   if (snapshot) await insertSnapshot(transaction, snapshot);
   for (const [id, copyId] of snapshotCopies ?? []) await copySnapshot(transaction, id, copyId, runs[0].rootRunId);
-  for (const { id, originRunId, reuse, keepsConversation } of runs) {
+  for (const { id, originRunId, reuse, keepsConversation, conversationOf } of runs) {
     if (originRunId && reuse) await reuseRun(transaction, originRunId, id, reuse.startSnapshotId);
-    if (originRunId && keepsConversation) await copyConversation(transaction, originRunId, id, newId('conv'));
+    if (originRunId && keepsConversation)
+      await copyConversation(transaction, conversationOf ?? originRunId, id, newId('conv'));
   }
 }

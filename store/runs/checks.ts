@@ -23,19 +23,23 @@ export async function findCheckLines(db: Queryable, runId: string, limit: number
   return lines.reverse();
 }
 
-/** The last `limit` lines of output between two lines. */
+/** The last `limit` lines of output between two lines, and how many there are before those. */
 export async function readOutputBetween(
   db: Queryable,
   runId: string,
   from: number,
   to: number,
   limit: number,
-): Promise<string> {
-  const chunks = await db.column<string>(
-    `select chunk from logs where run_id = $1 and seq > $2 and seq < $3 and stream <> 'system' order by seq desc limit $4`,
-    [runId, from, to, limit],
-  );
-  return chunks.reverse().join('');
+): Promise<{ output: string; earlier?: { lines: number; since: number; before: number } }> {
+  const between = `from logs where run_id = $1 and seq > $2 and seq < $3 and stream <> 'system'`;
+  const sql = `select seq, chunk ${between} order by seq desc limit $4`;
+  const last = (await db.query<CheckLine>(sql, [runId, from, to, limit])).reverse();
+  const before = last[0]?.seq ?? to;
+  const lines = last.length < limit ? 0 : await db.number(`select count(*) ${between}`, [runId, from, before]);
+  return {
+    output: last.map(({ chunk }) => chunk).join(''),
+    earlier: lines ? { lines, since: from, before } : undefined,
+  };
 }
 
 /** As much of the log of a merge queue's failed check as an agent is shown. */

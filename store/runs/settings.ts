@@ -36,12 +36,20 @@ export function toRow<Run extends Parts>({ definition, origin, inherited, delive
 export function fromRow<Run extends Parts>({ settings, cron, ...columns }: RunRow<Run>): Run {
   const { swarm, queue, publicationId, final, candidateOf, judge, choice, ...withoutOrigin } = settings;
   const { land, pr, notify, quiet, subagent, ...withoutDelivery } = withoutOrigin;
-  const { trigger, writer, setupBase, protectCommit, inheritedGates, inheritedSnapshotId, ...definition } =
+  const { trigger, writer, setupBase, protectCommit, authorRunId, inheritedGates, inheritedSnapshotId, ...definition } =
     withoutDelivery;
   const parts: Parts = {
     definition,
     origin: cron ? { kind: 'cron', name: cron } : originOf(settings, 'originRunId' in columns && !!columns.originRunId),
-    inherited: { trigger, writer, setupBase, protectCommit, gates: inheritedGates, snapshotId: inheritedSnapshotId },
+    inherited: {
+      trigger,
+      writer,
+      setupBase,
+      protectCommit,
+      authorRunId,
+      gates: inheritedGates,
+      snapshotId: inheritedSnapshotId,
+    },
     delivery: { land, pr, notify, quiet, subagent },
   };
   return { ...columns, ...parts } as Run;

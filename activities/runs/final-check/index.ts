@@ -1,6 +1,7 @@
 import { lastSteps } from '../../../core/runs/contributors';
 import type { RunRecord } from '../../../core/runs/run';
 import { verdictRun } from '../../../core/verdicts/gates';
+import { verdictsOn } from '../../../services/runs/verdicts';
 import { type Ending, requestKill } from '../../../store/runs/changes';
 import { gaveNoVerdict, readCheckTail } from '../../../store/runs/checks';
 import { findNetworkOfResult } from '../../../store/runs/gates';
@@ -10,7 +11,6 @@ import { findGroupsOf } from '../../../store/runs/spawn-groups';
 import type { ActivityContext } from '../../context';
 import { authorOf, prepareRepairBy } from '../author';
 import { startFinalRun } from './start';
-import { uncheckedGates } from './unchecked';
 
 const REPAIRS = 2;
 /** After these it is taken to be the work that brings its check down. */
@@ -61,7 +61,8 @@ export async function checkResult(
     }
   }
 
-  const gates = await uncheckedGates(context, root, ending.snapshotId);
+  const verdicts = await verdictsOn(context, root, ending.snapshotId, true);
+  const gates = verdicts.flatMap(({ gate, passedIn }) => (passedIn ? [] : gate));
   if (gates.length === 0) return ending;
   const steps = root.kind === 'pipeline' ? lastSteps(await findChildren(database, root.id)) : [];
   await startFinalRun(context, root, finals, 'check', {

@@ -1,11 +1,11 @@
 import { within } from '../../../core/host/promises';
 import type { RunRecord, Source } from '../../../core/runs/run';
 import type { Warning } from '../../../core/verdicts/warnings';
+import { treesOf } from '../../../services/runs/trees';
 import { findSnapshot } from '../../../store/repos/snapshots';
 import { git } from '../../../vcs/git';
 import { isAncestor } from '../../../vcs/scratch';
 import type { ActivityContext } from '../../context';
-import { treesOf } from '../trees';
 
 /** How long the end of a run waits for its upstream. */
 const WAIT_MS = 3000;

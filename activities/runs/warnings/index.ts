@@ -1,9 +1,9 @@
 import type { RunRecord } from '../../../core/runs/run';
 import { NOTHING_CHANGED, tidyWarnings, type Warning } from '../../../core/verdicts/warnings';
+import { treesOf } from '../../../services/runs/trees';
 import type { Ending } from '../../../store/runs/changes';
 import { findFinalRuns } from '../../../store/runs/runs';
 import type { ActivityContext } from '../../context';
-import { treesOf } from '../trees';
 import { baseMoved } from './base-moved';
 import { warningsOfChildren } from './children';
 import { selfJudging } from './self-judging';

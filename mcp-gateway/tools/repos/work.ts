@@ -1,11 +1,10 @@
 import { z } from 'zod';
+import { rangeFields } from '../../../core/reviews/review';
 import { id, strict } from '../../../core/schema';
 import { readableRun } from '../../../services/access/guards';
+import { loadRange } from '../../../services/reviews/range';
 import { mergeIntoCaller } from '../../../services/runs/merge';
-import { loadWork } from '../../../services/runs/results';
-import { findSnapshot } from '../../../store/repos/snapshots';
 import { patchTo } from '../../../vcs/patch';
-import { fitToShow } from '../../../vcs/secrets';
 import { defineTool } from '../../mcp/tool';
 import { runIds } from '../runs/waits';
 
@@ -17,6 +16,7 @@ export const workTools = [
     readOnly: true,
     input: strict({
       runId: id,
+      ...rangeFields,
       sinceSpawn: z.boolean().optional().describe("For a child: leave out the parent's work that it started from."),
     }),
     output: z.object({
@@ -26,23 +26,9 @@ export const workTools = [
       conflicts: z.array(z.string()).optional(),
       masked: z.boolean().optional().describe('The work holds a secret, and the patch has *** in its place.'),
     }),
-    async handle({ runId, sinceSpawn }, call) {
-      const run = await readableRun(call, runId);
-      const { repo, head: stored, conflicts } = await loadWork(call, run);
-      const start = sinceSpawn ? await findSnapshot(call.database, run.inherited.snapshotId) : undefined;
-      // A follow-up in a tree of its own names a snapshot of the tree before.
-      const inherited = start?.rootRunId === run.rootRunId ? start : undefined;
-      if (inherited) await repo.load([inherited.id]);
-      const scope = await call.vcs.secretScope(run);
-      const base = await fitToShow(repo.gitDir, inherited?.head ?? repo.base, scope);
-      const head = await fitToShow(repo.gitDir, stored, scope);
-      return {
-        patch: await patchTo(repo, head, base),
-        base,
-        head,
-        conflicts: conflicts.length ? conflicts : undefined,
-        masked: head !== stored || undefined,
-      };
+    async handle({ runId, ...range }, call) {
+      const { repo, ...shown } = await loadRange(call, await readableRun(call, runId), range);
+      return { patch: await patchTo(repo, shown.head, shown.base), ...shown };
     },
   }),
   defineTool({

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { WORKFLOW_STATES } from '../../../core/protocol/workflow-status';
 import { ATTEMPT_ENDS } from '../../../core/runs/run-state';
-import { type CheckState, checkStateOf } from '../../../core/runs/transcript';
+import { CHECK_LINES, type CheckState, checkStateOf } from '../../../core/runs/transcript';
 import { id, strict } from '../../../core/schema';
 import { readableRun } from '../../../services/access/guards';
 import { inspectRun } from '../../../services/runs/inspect';
@@ -71,13 +71,24 @@ export const attemptTools = [
     output: z.object({
       command: words,
       checks: z.array(
-        z.object({ at: z.number(), state: z.enum(['running', 'passed', 'failed', 'interrupted']), output: z.string() }),
+        z.object({
+          at: z.number(),
+          command: z.string(),
+          state: z.enum(['running', 'passed', 'failed', 'interrupted']),
+          output: z.string(),
+          earlier: z
+            .object({ lines: z.number(), since: z.number(), before: z.number() })
+            .optional()
+            .describe('The lines that output leaves out. run.logs has them, between these two values of seq.'),
+        }),
       ),
     }),
     async handle({ runId }, call) {
       const { database } = call;
       const run = await readableRun(call, runId);
-      const lines = run.definition.check ? await findCheckLines(database, runId, 10 * MOST_CHECKS) : [];
+      const { check, gates = [] } = run.definition;
+      const command = check ?? (gates.flatMap(({ checks }) => checks).join('\n') || undefined);
+      const lines = command ? await findCheckLines(database, runId, 10 * MOST_CHECKS) : [];
       const begun = lines.flatMap((line, index) =>
         checkStateOf(line.chunk) === 'running' ? { line, next: lines[index + 1] } : [],
       );
@@ -88,11 +99,12 @@ export const attemptTools = [
           after === 'running' || (!after && run.status !== 'running') ? 'interrupted' : (after ?? 'running');
         return {
           at: line.at,
+          command: check ?? line.chunk.replace(new RegExp(CHECK_LINES.running), '').trimEnd(),
           state: state as CheckState,
-          output: await readOutputBetween(database, runId, line.seq, next?.seq ?? run.logSeq + 1, CHECK_OUTPUT_LINES),
+          ...(await readOutputBetween(database, runId, line.seq, next?.seq ?? run.logSeq + 1, CHECK_OUTPUT_LINES)),
         };
       });
-      return { command: run.definition.check, checks: await Promise.all(checks) };
+      return { command, checks: await Promise.all(checks) };
     },
   }),
 ];

@@ -8,7 +8,7 @@ import {
   prompt,
   runArguments,
 } from '../../../core/runs/launch';
-import { id, strict } from '../../../core/schema';
+import { id, refusalAt, strict } from '../../../core/schema';
 import { launch } from '../../../services/runs/launch';
 import { followUp } from '../../../services/runs/launch/follow-up';
 import { retryPipeline } from '../../../services/runs/launch/retry';
@@ -25,6 +25,13 @@ const newBudget = budgetUsd
     'A budget of its own. Without one it shares the budget of what it continues, and from a run it always does.',
   );
 
+/** A run with no prompt waits for one, which is not what a prompt of spaces asks for. */
+function withoutBlankPrompt<Arguments extends { prompt?: string }>(args: Arguments): Arguments {
+  if (args.prompt && !args.prompt.trim())
+    throw refusalAt(['prompt'], 'cannot be blank; say what to do, or leave it out to give it later with run.instruct');
+  return args;
+}
+
 export const launchTools = [
   defineTool({
     name: 'run.create',
@@ -33,7 +40,7 @@ export const launchTools = [
     input: runArguments,
     output: runView,
     async handle(args, call) {
-      const { runId } = await launch(call, 'run', args);
+      const { runId } = await launch(call, 'run', withoutBlankPrompt(args));
       return viewRun(call, runId as string);
     },
   }),
@@ -66,7 +73,7 @@ export const launchTools = [
   defineTool({
     name: 'run.followup',
     description:
-      'Continue a run that has ended, as a new run with its files and its conversation. Asked again in the same words, it answers with the same new run.',
+      'Continue a run that has ended, as a new run with its files and its conversation. A pipeline goes on from its merged result, with the last agent that changed it. Asked again in the same words, it answers with the same new run.',
     access: 'anyone',
     input: strict({
       runId: id,
@@ -88,7 +95,7 @@ export const launchTools = [
     input: childArguments,
     output: z.object({ runId: z.string(), partyId: z.string() }),
     async handle(args, call) {
-      const { runId, partyId } = await launch(call, 'run', args);
+      const { runId, partyId } = await launch(call, 'run', withoutBlankPrompt(args));
       return { runId: runId as string, partyId };
     },
   }),

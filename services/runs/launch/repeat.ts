@@ -71,13 +71,18 @@ export async function recheck(call: Call, plan: RunPlan, gates: readonly Gate[] 
   return { ...plan, runs: runs as RunPlan['runs'] };
 }
 
-/** Starts a follow-up or a retry, unless the same request has started one before. */
-export function startRepeat(call: Call, makePlan: () => Promise<RunPlan>): Promise<Repeated> {
+/** Starts a follow-up or a retry, unless the same request has started one before. `storeMore` shares its transaction. */
+export function startRepeat<Plan extends RunPlan>(
+  call: Call,
+  makePlan: () => Promise<Plan>,
+  storeMore?: (db: Queryable, plan: Plan) => Promise<void>,
+): Promise<Repeated> {
   return idempotently(call, makePlan, async (transaction, plan): Promise<Repeated> => {
     const [head, ...steps] = plan.runs;
     const existing = await findRepeat(transaction, head);
     if (existing) return describeExisting(transaction, call, existing);
     await storeRuns(transaction, plan, call.config.limits);
+    await storeMore?.(transaction, plan);
     return launchedAs(head, steps);
   });
 }
@@ -90,7 +95,7 @@ function launchedAs({ id, partyId }: Named, steps: Named[]): Launched {
 
 async function describeExisting(db: Queryable, { caller }: Call, existing: RunRecord): Promise<Repeated> {
   const { id, kind, status, originRunId, owner } = existing;
-  const isRetry = kind === 'pipeline';
+  const isRetry = kind === 'pipeline' && !existing.hasPrompt;
   const known = `${originRunId} ${isRetry ? 'was retried' : 'was followed up with these words'} already, as ${id} (${status})`;
   if (!canReadRun(caller, existing)) throw new Refusal(409, `${known}, by ${owner}; ask them to share it`);
   return {

@@ -1,11 +1,11 @@
 import type { RunRecord } from '../../core/runs/run';
 import { findSnapshots } from '../../store/repos/snapshots';
 import { git } from '../../vcs/git';
-import type { ActivityContext } from '../context';
+import type { ServiceContext } from '../context';
 
 /** Git's ids for the files of these snapshots of a run's tree. An absent snapshot stands for the base. */
 export async function treesOf(
-  { database, vcs }: ActivityContext,
+  { database, vcs }: ServiceContext,
   run: RunRecord,
   snapshotIds: readonly (string | undefined)[],
 ): Promise<string[]> {
