@@ -10,7 +10,10 @@ import { Client, type ClientOptions } from '../client';
 import { UsageError } from '../errors';
 import { note, result } from '../output';
 
-export async function connect(given: string, flags: ClientOptions & { remove?: boolean }): Promise<void> {
+export async function connect(
+  given: string,
+  flags: ClientOptions & { remove?: boolean; tools?: string },
+): Promise<void> {
   const agent = given === 'claude-code' ? 'claude' : given;
   const config = Object.hasOwn(AGENT_CONFIGS, agent) ? AGENT_CONFIGS[agent] : undefined;
   if (!config) throw new UsageError(unknownName('agent', agent, Object.keys(AGENT_CONFIGS)));
@@ -28,6 +31,7 @@ export async function connect(given: string, flags: ClientOptions & { remove?: b
     ...[process.execPath, realpathSync(process.argv[1] as string), 'mcp'],
     ...(atHome ? ['--home', home.root] : ['--url', client.url]),
     ...(isOwn && atHome ? [] : ['--token-file', tokenFile]),
+    ...(flags.tools ? ['--tools', flags.tools] : []),
   ];
 
   const before = existsSync(file) ? decodeText(file, readFileSync(file), { keepBom: true }) : '';
@@ -48,7 +52,7 @@ export async function connect(given: string, flags: ClientOptions & { remove?: b
   result(
     { agent, file, connected: !!client },
     client
-      ? `Added the MCP server "metaprompt" to ${file}. Restart ${agent}, and ask it to use pipeline_run.`
+      ? `Added the MCP server "metaprompt" to ${file}. Restart ${agent}${flags.tools === 'none' ? '' : ', and ask it to use pipeline_run'}.`
       : `Removed the MCP server "metaprompt" from ${file}.`,
   );
 }

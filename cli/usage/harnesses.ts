@@ -1,4 +1,18 @@
+import { InvalidArgumentError, Option } from 'commander';
+import { messageOf } from '../../core/errors';
+import { parseToolChoice } from '../../core/harnesses/tool-groups';
 import { client, local } from '../program';
+
+function toolsOption(): Option {
+  const about = 'list more tools than the common ones: groups such as memory,gh, or all, or none';
+  return new Option('--tools <groups>', about).argParser((text) => {
+    try {
+      return String(parseToolChoice(text));
+    } catch (error) {
+      throw new InvalidArgumentError(messageOf(error));
+    }
+  });
+}
 
 local(
   'login <harness>',
@@ -14,9 +28,11 @@ client(
   "Give your own claude, codex, opencode, cursor or gemini the plane's tools, in its user config.",
   'connect claude',
 )
+  .addOption(toolsOption())
   .option('--remove', 'take them out again')
   .action(async (agent, options) => (await import('../commands/connect')).connect(agent, options));
 
 client('mcp', "Serve the plane's tools on stdin and stdout, for an MCP client that starts a command.", 'mcp')
+  .addOption(toolsOption())
   .option('--token-file <file>', 'read the token from this file')
   .action(async (options) => (await import('../commands/mcp')).mcp(options));
