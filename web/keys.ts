@@ -7,7 +7,12 @@ function move(by: number): void {
   rows[at < 0 ? 0 : at + by]?.focus();
 }
 
-const SHORTCUTS: Record<string, () => void> = { j: () => move(1), k: () => move(-1), n: () => ask(newRun) };
+const SHORTCUTS: Record<string, () => void> = {
+  j: () => move(1),
+  k: () => move(-1),
+  n: () => ask(newRun),
+  '/': () => document.querySelector<HTMLElement>('input[type=search]')?.focus(),
+};
 
 export function onShortcut(event: KeyboardEvent): void {
   const act = SHORTCUTS[event.key];

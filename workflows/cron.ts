@@ -9,7 +9,7 @@ const activities = withSummaries(local, {
   killCronRun: (runId) => `Kill ${runId}`,
 });
 
-/** A workflow that missed its signal would hold a Forbid schedule up for good. */
+/** A workflow that missed its signal would never end. */
 const RECHECK_MS = 6 * 3_600_000;
 
 /** One tick of a cron's Schedule. It starts a run if the tick is due, and lasts as long as that run. */

@@ -4,6 +4,7 @@ import { type Contribution, reportOf, titleOf } from '../../core/github/pull-req
 import { SecretSearch } from '../../core/host/secret-search';
 import type { RunRecord, Source } from '../../core/runs/run';
 import { storable } from '../../core/text';
+import { contributionOf } from '../../services/github/contribution';
 import { findSecrets } from '../../store/access/run-secrets';
 import {
   findEarlierJobs,
@@ -13,7 +14,7 @@ import {
   recordPush,
 } from '../../store/github/pull-request-jobs';
 import { findSnapshot } from '../../store/repos/snapshots';
-import { findChildren, findRun, findRuns, getRun } from '../../store/runs/runs';
+import { findRun, findRuns, getRun } from '../../store/runs/runs';
 import { type GitHubRepo, onGitHub } from '../../vcs/github';
 import { findPull, savePull } from '../../vcs/github/pulls';
 import type { ActivityContext } from '../context';
@@ -130,8 +131,4 @@ async function withJob<Result>(
 
 async function secretsOf({ config, database }: ActivityContext, runs: RunRecord[]): Promise<SecretSearch> {
   return new SecretSearch((await Promise.all(runs.map((run) => findSecrets(database, config, run)))).flat());
-}
-
-async function contributionOf({ database }: ActivityContext, run: RunRecord): Promise<Contribution> {
-  return { run, steps: run.kind === 'pipeline' ? await findChildren(database, run.id) : [run] };
 }

@@ -6,7 +6,9 @@ import { syncAllCrons } from '../../store/crons/crons';
 import { wakeWaitingWork } from '../../store/upkeep/waiting-work';
 import type { ActivityContext } from '../context';
 
-export type UpkeepTask = 'pollGitHub' | 'applyRetention' | 'reviveWorkflows' | 'renewCrons';
+export { indexRuns } from '../../services/search';
+
+export type UpkeepTask = 'pollGitHub' | 'applyRetention' | 'reviveWorkflows' | 'renewCrons' | 'indexRuns';
 
 /** With a period that is shorter than the Schedule's, this goes on polling until the next tick is due. */
 export async function pollGitHub(context: ActivityContext): Promise<void> {

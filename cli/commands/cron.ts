@@ -78,7 +78,7 @@ export async function list(flags: OwnerFlags & { all?: boolean }): Promise<void>
     SCHEDULE: cron.schedule,
     ZONE: cron.timezone,
     NEXT: nextOf(cron),
-    TASK: taskOf(cron),
+    TASK: cron.problem ? `cannot start: ${excerpt(cron.problem, 100)}` : taskOf(cron),
   }));
 }
 
@@ -93,10 +93,10 @@ export async function show(name: string, flags: OwnerFlags): Promise<void> {
     Next: cron.nextFireTimes.map((instant) => timeIn(cron, instant)).join(', ') || 'paused',
     Temporal: cron.temporalUrl,
   });
-  const runs = cron.recentRuns.map(({ at, runId = '', status = 'not started', summary, reason }) => [
+  const runs = cron.recentRuns.map(({ at, runId = '', status, skipped, summary, reason }) => [
     timeIn(cron, at),
     runId,
-    status,
+    status ?? (skipped ? 'skipped' : 'not started'),
     excerpt(reason ?? summary, 100),
   ]);
   result(cron, about + (runs.length ? `\n\n${table([['FIRED', 'RUN', 'STATUS', 'OUTCOME'], ...runs])}` : ''));

@@ -45,6 +45,7 @@ export async function queue(flags: ClientOptions & { repo?: string; branch?: str
     STATE: landing.state,
     AGE: duration(Date.now() - landing.createdAt),
     DETAIL: excerpt(landing.reason ?? landing.sha?.slice(0, 12), 100),
+    CHANGE: excerpt(landing.title, 60),
   }));
 }
 

@@ -28,6 +28,13 @@ export function statusJson(swarm: SwarmView): object {
       cost_usd: agent.costUsd,
       reason: agent.reason,
     })),
+    retired_agents: swarm.retired.map(({ id, role, turns, commits, costUsd }) => ({
+      id,
+      role,
+      turns,
+      commits,
+      cost_usd: costUsd,
+    })),
     stats: {
       total_commits: swarm.commits,
       total_sessions: swarm.turns,
@@ -60,7 +67,7 @@ export function totalsOf(swarm: SwarmView): string {
 
 export function statusText(swarm: SwarmView): string {
   const { id, name, branch, status, reason, queued } = swarm;
-  const rows = swarm.agents.map(({ lastActivityAt, nextTurnAt = 0, ...agent }) => [
+  const rows = [...swarm.agents, ...swarm.retired].map(({ lastActivityAt, nextTurnAt = 0, ...agent }) => [
     `agent-${agent.id}`,
     agent.role,
     nextTurnAt > Date.now() ? `waiting ${duration(nextTurnAt - Date.now())}` : agent.status,

@@ -3,9 +3,9 @@ import type { Command } from 'commander';
 /** The commands in the order of the help text. */
 export const GROUPS: Record<string, string[]> = {
   'Start work': ['init', 'run', 'pipeline', 'swarm', 'cron', 'session', 'attach'],
-  'Follow it': ['ls', 'show', 'watch', 'logs', 'open', 'approvals'],
+  'Follow it': ['status', 'ls', 'show', 'watch', 'logs', 'open', 'approvals'],
   'Steer it': ['approve', 'reject', 'instruct', 'followup', 'retry', 'budget', 'kill'],
-  'Take the result': ['diff', 'apply', 'land', 'queue', 'dequeue', 'pr'],
+  'Take the result': ['diff', 'apply', 'land', 'queue', 'dequeue', 'pr', 'dismiss'],
   Subagents: ['spawn', 'subagents', 'get', 'cap', 'promote'],
   'Connect other things': ['login', 'connect', 'mcp', 'call', 'memory', 'triggers', 'webhook', 'notify', 'completion'],
   'Operate a plane': [

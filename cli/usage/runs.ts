@@ -12,6 +12,7 @@ import {
   notifyOption,
   repeated,
   SETUP,
+  seconds,
   whole,
 } from '../options';
 import { client, launcher } from '../program';
@@ -59,7 +60,18 @@ launcher(
   .addOption(notifyOption())
   .action(async (file, options) => (await import('../commands/runs/pipeline')).pipeline(file, options));
 
-client('ls', 'List the newest runs.', 'ls --status running')
+client('status', 'Say what has happened since you last looked, and what needs you.', 'status --since 12h')
+  .option('--since <age>', 'look back this far instead, which does not count as a look', seconds)
+  .option('--peek', 'do not count this as a look')
+  .option('-n, --limit <count>', 'how many of each kind', whole(1, 1000), 20)
+  .action(async (options) => (await import('../commands/runs/status')).status(options));
+
+client('dismiss <run>', 'Take a failure or a result out of "status".', 'dismiss run_0123456789abcdef').action(
+  async (run, options) => (await import('../commands/runs/status')).dismiss(run, options),
+);
+
+client('ls', 'List the newest runs.', 'ls --search "date test"')
+  .option('-s, --search <words>', 'only runs with these in their prompt, summary, name, id or changed paths')
   .option('-a, --all', 'steps and children too')
   .option('--status <status>', 'only runs with this status')
   .option('-n, --limit <count>', 'how many', whole(1, 5000), 20)

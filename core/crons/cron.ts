@@ -16,6 +16,8 @@ export interface Cron {
   launch: Partial<GraphArguments> & { branches?: Record<string, string> };
   /** Its last firing stood for every time that had come due by then. */
   coveredThrough?: number;
+  /** Why its last firing could not start a run. */
+  problem?: string;
   deleted: boolean;
   createdAt: number;
 }

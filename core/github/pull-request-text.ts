@@ -26,6 +26,8 @@ export type Reported = Pick<
 export interface Contribution {
   run: Reported;
   steps: Reported[];
+  /** A pipeline's name and inputs. */
+  title?: string;
 }
 
 /** The steps whose work is in the result: no judge, and of candidates only the winner. */
@@ -114,8 +116,8 @@ export function withReport(description: string, report: string): string {
   return description.slice(0, begin) + report + description.slice(end + END.length);
 }
 
-export function titleOf({ run, steps }: Contribution): string {
-  const summary = authorsOf(steps).find((step) => step.summary?.trim())?.summary ?? '';
+export function titleOf({ run, steps, title }: Contribution): string {
+  const summary = title ?? authorsOf(steps).find((step) => step.summary?.trim())?.summary ?? '';
   const line = secretKindIn(summary) ? '' : oneLine(summary.trim().split('\n')[0] ?? '');
   return truncate(line, MAX.defaultTitleBytes) || `Work of ${run.id}`;
 }

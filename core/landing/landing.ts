@@ -147,7 +147,7 @@ export interface Landing {
   /** The run whose result is to land: `runId`, or its newest repair. */
   workRunId: string;
   /** What a `git push` of that run gave. It lands in place of the run's result. */
-  pushed?: { head: string; snapshotId: string };
+  pushed?: { head: string; snapshotId: string; subject?: string };
   plan: LandPlan;
   state: LandingState;
   /** The change was in a batch that failed, and has not been cleared or blamed yet. */

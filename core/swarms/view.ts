@@ -11,7 +11,7 @@ const agentView = z.object({
   role: z.enum(ROLES),
   harness: z.string(),
   model: words,
-  status: z.enum(['running', 'queued', 'suspended', 'landing', 'waiting', 'stopped']),
+  status: z.enum(['running', 'queued', 'suspended', 'landing', 'waiting', 'stopped', 'retired']),
   reason: words,
   runId: words,
   nextTurnAt: maybe,
@@ -54,6 +54,8 @@ export const swarmView = z
     spentUsd: z.number().describe('What counts against its budget: the cost, and tokens with no price.'),
     queued: z.number(),
     agents: z.array(agentView),
+    retired: z.array(agentView).describe('Those that a lower count has stopped. The totals include them.'),
+    canResume: z.boolean().describe('It is paused by something that swarm.resume lifts.'),
     tasks: z.array(taskView),
     unfinished: z.array(z.object({ agent: z.number(), runId: z.string() })),
   })

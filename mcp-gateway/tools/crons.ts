@@ -37,6 +37,7 @@ const cronView = z
     enabled: z.boolean(),
     createdAt: z.number(),
     nextFireTimes: z.array(z.number()),
+    problem: z.string().optional().describe('Why its last firing could not start a run.'),
     scheduleId: z.string(),
     temporalUrl: z.string().optional(),
   })
@@ -50,10 +51,10 @@ function withLaunch<Schema extends z.ZodType>(
 }
 
 function viewCron({ workflowsUrl }: ToolCall, cron: Cron): z.infer<typeof cronView> {
-  const { name, owner, schedule, timezone, concurrencyPolicy, enabled, createdAt } = cron;
+  const { name, owner, schedule, timezone, concurrencyPolicy, enabled, createdAt, problem } = cron;
   const scheduleId = scheduleIdOf(cron);
   return {
-    ...{ name, owner, schedule, timezone, concurrencyPolicy, enabled, createdAt, scheduleId },
+    ...{ name, owner, schedule, timezone, concurrencyPolicy, enabled, createdAt, problem, scheduleId },
     ...cron.launch,
     nextFireTimes: enabled ? nextFireTimes(parseCrontab(schedule), new TimeZone(timezone), Date.now(), NEXT_TIMES) : [],
     temporalUrl: workflowsUrl?.replace(/workflows$/, `schedules/${scheduleId}`),
@@ -154,6 +155,7 @@ export const cronTools = [
             status: status.optional(),
             summary: z.string().optional(),
             reason: z.string().optional(),
+            skipped: z.boolean().optional().describe('The run before had not ended.'),
           }),
         ),
       }),

@@ -3,10 +3,12 @@ import { canReadRepo } from '../../core/access/callers';
 import { prFields } from '../../core/github/pull-request';
 import { LANDING_STATES, type Landing, landFields, remoteBranch } from '../../core/landing/landing';
 import { branchName } from '../../core/repos/branches';
+import { headlineOf } from '../../core/runs/title';
 import { id, strict } from '../../core/schema';
 import { type ChangedLanding, dequeue, landRun, readableLanding } from '../../services/landing/changes';
 import { describeOutgoing, outgoing } from '../../services/landing/outgoing';
 import { allRepos, readableRepo } from '../../services/repos/repos';
+import { fullTitles } from '../../services/runs/titles';
 import { waitFor } from '../../services/runs/waiting';
 import { findLanding, landingTopic, listLandings } from '../../store/landing/landings';
 import { defineTool, timeoutSeconds } from '../mcp/tool';
@@ -22,6 +24,7 @@ const landingView = z
     remote: words.describe("Set if the branch is on this remote of the repo's checkout."),
     owner: z.string(),
     runId: z.string(),
+    title: words.describe('In repo.queue, if you can read its run: what the change is.'),
     state: z.enum(LANDING_STATES),
     reason: words,
     sha: words,
@@ -116,7 +119,16 @@ export const landingTools = [
         ? [await readableRepo(call, call.caller, repo, ['repo'])]
         : (await allRepos(call)).filter((candidate) => canReadRepo(call.caller, candidate));
       const filter = { repos: repos.map(({ name }) => name), branch, runId, ended: all ?? !!runId, limit };
-      return (await listLandings(call.database, filter)).map(view);
+      const landings = await listLandings(call.database, filter);
+      const titles = await fullTitles(
+        call,
+        landings.map((landing) => landing.runId),
+      );
+      return landings.map((landing) => {
+        const title = titles.get(landing.runId);
+        const subject = headlineOf(landing.plan.message ?? landing.pushed?.subject);
+        return { ...view(landing), title: title && (subject || title) };
+      });
     },
   }),
   defineTool({

@@ -19,6 +19,12 @@ const UPSTREAM_PATIENCE_MS = 10 * 60_000;
 
 type Claim = Tick & { slot: string };
 
+class Overlap extends Refusal {
+  constructor(name: string, runId: string | undefined) {
+    super(409, `run ${runId} of cron "${name}" has not ended, and its concurrencyPolicy is Forbid`);
+  }
+}
+
 export function shapeOf(launch: Cron['launch']): 'pipeline' | 'run' {
   return launch.agents ? 'pipeline' : 'run';
 }
@@ -37,6 +43,9 @@ async function lockIfDue(transaction: Transaction, cronId: string, claim?: Claim
  */
 export async function fire(call: Omit<Call, 'caller'>, cron: Cron, claim?: Claim): Promise<string | undefined> {
   const { id, name, launch, concurrencyPolicy } = cron;
+  // A firing that will be skipped needs no fetch.
+  const [live] = claim && concurrencyPolicy === 'Forbid' ? await findUnfinishedRoots(call.database, id) : [];
+  if (live) throw new Overlap(name, live.id);
   const caller = await currentRights(call, cron.owner, cron.via);
   const plan = await planLaunch({ ...call, caller }, shapeOf(launch), launch, { origin: { kind: 'cron', name } });
   const outcome = await call.database.transaction(async (transaction) => {
@@ -50,11 +59,7 @@ export async function fire(call: Omit<Call, 'caller'>, cron: Cron, claim?: Claim
     return { runId };
   });
   if (!outcome.unfinished) return outcome.runId;
-  if (concurrencyPolicy === 'Forbid')
-    throw new Refusal(
-      409,
-      `run ${outcome.unfinished[0]?.id} of cron "${name}" has not ended, and its concurrencyPolicy is Forbid`,
-    );
+  if (concurrencyPolicy === 'Forbid') throw new Overlap(name, outcome.unfinished[0]?.id);
   for (const root of outcome.unfinished) {
     const reason = `replaced by the next run of cron ${name}`;
     const killed = await call.database.transaction((transaction) => requestKill(transaction, root, reason, true));
@@ -77,7 +82,10 @@ export async function fireOnSchedule(context: ServiceContext, cronId: string, ti
     if (!(error instanceof Refusal) || error.status === 503 || isTooSoon) throw error;
     return database.transaction(async (transaction) => {
       if (await lockIfDue(transaction, cronId, claim))
-        await insertFiring(transaction, cronId, claim, { reason: storable(error.message) });
+        await insertFiring(transaction, cronId, claim, {
+          reason: storable(error.message),
+          skipped: error instanceof Overlap,
+        });
     });
   };
   // Checking first avoids fetching the repo for a tick that is not due.

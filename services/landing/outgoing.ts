@@ -10,7 +10,7 @@ import type { RunRecord, Source } from '../../core/runs/run';
 import { listed } from '../../core/text';
 import { tipLog } from '../../store/repos/branch-tips';
 import { findGates } from '../../store/runs/gates';
-import { findChildren, findRun } from '../../store/runs/runs';
+import { findRun } from '../../store/runs/runs';
 import { treeOf } from '../../vcs/push-work';
 import { withScratch } from '../../vcs/scratch';
 import { fitToPush, SecretInWork } from '../../vcs/secrets';
@@ -18,6 +18,7 @@ import type { Scope } from '../../vcs/secrets/scan';
 import { Survey } from '../../vcs/survey';
 import { controlledRun, readableRun } from '../access/guards';
 import type { Call } from '../context';
+import { contributionOf } from '../github/contribution';
 import { settingsOfRun } from '../repos/repo-file';
 import { readableRepo } from '../repos/repos';
 import { loadWork } from '../runs/results';
@@ -97,8 +98,4 @@ async function lineOf({ database }: Call, run: RunRecord): Promise<RunRecord[]> 
     if (origin && origin.owner === run.owner) line.push(origin);
   }
   return line;
-}
-
-async function contributionOf({ database }: Call, run: RunRecord): Promise<Contribution> {
-  return { run, steps: run.kind === 'pipeline' ? await findChildren(database, run.id) : [run] };
 }

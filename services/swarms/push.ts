@@ -1,14 +1,19 @@
 import { Refusal } from '../../core/errors';
 import { newId } from '../../core/host/ids';
+import { SecretSearch } from '../../core/host/secret-search';
 import type { Landing, LandPlan } from '../../core/landing/landing';
 import { MAX } from '../../core/limits';
 import type { Source } from '../../core/runs/run';
+import { headlineOf } from '../../core/runs/title';
 import type { Swarm, TurnId } from '../../core/swarms/swarm';
+import { storable } from '../../core/text';
+import { findSecrets } from '../../store/access/run-secrets';
 import { putBlob } from '../../store/blobs';
 import { enqueue, findLanding, findLandingsOf, landingTopic } from '../../store/landing/landings';
 import { insertSnapshot } from '../../store/repos/snapshots';
 import { readCheckTail } from '../../store/runs/checks';
 import { getRun, lockRun } from '../../store/runs/runs';
+import { git } from '../../vcs/git';
 import { refuseDropped, refuseJjConflicts } from '../../vcs/push';
 import { isAncestor } from '../../vcs/scratch';
 import { locksIn, newCommits } from '../../vcs/swarm-branch';
@@ -76,7 +81,7 @@ export async function pushToSwarm(
 }
 
 async function enqueuePush(
-  { database }: ServiceContext,
+  { config, database }: ServiceContext,
   { swarm, turn }: Member,
   gitDir: string,
   head: string,
@@ -86,7 +91,10 @@ async function enqueuePush(
   );
   if (earlier) return earlier;
   await refuseJjConflicts(gitDir, head);
-  const { sha: base } = (await getRun(database, turn.runId)).source as Source;
+  const pusher = await getRun(database, turn.runId);
+  const { sha: base } = pusher.source as Source;
+  const message = await git(gitDir, ['log', '-1', '--no-merges', '--format=%s', head, '--', '.', ':!current_tasks']);
+  const subject = storable(headlineOf(new SecretSearch(await findSecrets(database, config, pusher)).maskText(message)));
   const snapshot = { id: newId('snap'), rootRunId: turn.runId, head, parents: [], conflicts: [] };
   await putBlob(database, snapshot.id, thinPack(gitDir, head, [base]));
   const landing = await database.transaction(async (transaction) => {
@@ -94,7 +102,7 @@ async function enqueuePush(
     await insertSnapshot(transaction, snapshot);
     // The claims of a turn that has ended may be someone else's by now.
     if (run.endedAt || run.killReason !== undefined) return undefined;
-    return enqueue(transaction, run, landPlanOf(swarm, turn), { head, snapshotId: snapshot.id });
+    return enqueue(transaction, run, landPlanOf(swarm, turn), { head, snapshotId: snapshot.id, subject });
   });
   if (!landing) throw new Refusal(409, 'the turn has ended');
   return landing;

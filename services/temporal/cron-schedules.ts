@@ -80,8 +80,8 @@ function scheduleOf(cron: Cron, taskQueue: string): ScheduleOptions {
       typedSearchAttributes,
     },
     policies: {
-      // Replace is the workflow's job: a Schedule would cancel the run even for a firing that is then dropped.
-      overlap: cron.concurrencyPolicy === 'Forbid' ? 'SKIP' : 'ALLOW_ALL',
+      // The policy is the workflow's job. A Schedule would skip with no record, or cancel for a firing that is then dropped.
+      overlap: 'ALLOW_ALL',
       catchupWindow: catchUpMs(crontab, zone, now),
     },
     state: { paused: !cron.enabled, note: `"${cron.schedule}" for ${cron.owner}. Change it with metaprompt cron.` },

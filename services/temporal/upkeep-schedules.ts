@@ -20,6 +20,7 @@ function tasksOf({ github: { pollSeconds } }: Config): Record<string, Task> {
     pollGitHub: { summary: 'Poll GitHub', everyMs: pollSeconds && Math.round(pollSeconds) * 1000, atStart: true },
     applyRetention: { summary: 'Delete what is past its retention', everyMs: SHORTEST_TICK_MS, atStart: true },
     reviveWorkflows: { summary: 'Start the workflows that waiting work has lost', everyMs: SHORTEST_TICK_MS },
+    indexRuns: { summary: 'Index runs for the search', everyMs: SHORTEST_TICK_MS },
     renewCrons: { summary: "Renew the crons' Schedules", everyMs: DAY_MS },
   };
 }

@@ -5,8 +5,9 @@ import type { RunRecord, RunStatus } from '../../core/runs/run';
 import { lock, type Queryable, type Transaction } from '../database';
 import { selectRuns } from '../runs/runs';
 
-const COLUMNS =
-  'id, owner, via, name, schedule, timezone, concurrency_policy, enabled, launch, covered_through, deleted, created_at';
+const PROBLEM = `(select case when not skipped then reason end from cron_firings where cron_id = crons.id order by seq desc limit 1)`;
+const COLUMNS = `id, owner, via, name, schedule, timezone, concurrency_policy, enabled, launch, covered_through, deleted,
+  created_at, ${PROBLEM} as problem`;
 
 /** Returns the id, or undefined if the owner has a cron of that name already. */
 export async function insertCron(
@@ -69,10 +70,15 @@ export function lockCron(transaction: Transaction, id: string): Promise<Cron | u
   return transaction.first(`select ${COLUMNS} from crons where id = $1 for no key update`, [id]);
 }
 
-export function listCrons(db: Queryable, { owner, name }: { owner?: string; name?: string }): Promise<Cron[]> {
+/** `isStuck` leaves only those that are on, and whose last firing could not start. */
+export function listCrons(
+  db: Queryable,
+  { owner, name, isStuck }: { owner?: string; name?: string; isStuck?: boolean },
+): Promise<Cron[]> {
   return db.query(
     `select ${COLUMNS} from crons
-     where not deleted and ($1::text is null or owner = $1) and ($2::text is null or name = $2) order by owner, name`,
+     where not deleted and ($1::text is null or owner = $1) and ($2::text is null or name = $2)
+       ${isStuck ? `and enabled and ${PROBLEM} is not null` : ''} order by owner, name`,
     [owner, name],
   );
 }
@@ -83,6 +89,8 @@ export interface Firing {
   runId?: string;
   /** Why it started no run. */
   reason?: string;
+  /** That was only because the last run had not ended. */
+  skipped?: boolean;
 }
 
 export function findFiring(db: Queryable, cronId: string, slot: string): Promise<Firing | undefined> {
@@ -94,11 +102,11 @@ export async function insertFiring(
   transaction: Transaction,
   cronId: string,
   claim: (Tick & { slot: string }) | undefined,
-  { runId, reason }: Pick<Firing, 'runId' | 'reason'>,
+  { runId, reason, skipped = false }: Pick<Firing, 'runId' | 'reason' | 'skipped'>,
 ): Promise<void> {
   await transaction.query(
-    'insert into cron_firings (cron_id, slot, workflow_id, run_id, reason) values ($1, $2, $3, $4, $5)',
-    [cronId, claim?.slot, claim?.workflowId, runId, reason],
+    'insert into cron_firings (cron_id, slot, workflow_id, run_id, reason, skipped) values ($1, $2, $3, $4, $5, $6)',
+    [cronId, claim?.slot, claim?.workflowId, runId, reason, skipped],
   );
   if (claim) await transaction.query('update crons set covered_through = clock_timestamp() where id = $1', [cronId]);
 }
@@ -110,7 +118,7 @@ export function recentFirings(
   limit: number,
 ): Promise<(Firing & { status?: RunStatus; summary?: string })[]> {
   return db.query(
-    `select at, run_id, status, summary, coalesce(firing.reason, runs.reason) as reason
+    `select at, run_id, status, summary, coalesce(firing.reason, runs.reason) as reason, nullif(firing.skipped, false) as skipped
      from cron_firings firing left join runs on runs.id = run_id where cron_id = $1 order by firing.seq desc limit $2`,
     [cronId, limit],
   );

@@ -4,6 +4,7 @@ import { labelOf, type RunRecord } from '../../core/runs/run';
 import { describeWarning } from '../../core/verdicts/warning-text';
 import type { Transaction } from '../database';
 import { findOpenQuestion } from '../runs/questions';
+import { findPublicTitle } from '../runs/titles';
 import { notify, type Pacing } from './notifications';
 
 const MONTH_SECONDS = 30 * 86_400;
@@ -34,10 +35,18 @@ async function notifyOf(
 export async function notifyFinished(transaction: Transaction, run: RunRecord): Promise<void> {
   const { id, kind, status, summary, reason, origin, delivery, usage, warnings } = run;
   if (run.parentRunId || kind === 'session' || 'queue' in origin || delivery.quiet) return;
-  const message = `${kind === 'pipeline' ? 'Pipeline' : 'Run'} ${id} ${status}${reason ? `: ${reason}` : ''}`;
+  const title = kind === 'pipeline' ? await findPublicTitle(transaction, id) : undefined;
+  const message = `${kind === 'pipeline' ? 'Pipeline' : 'Run'} ${title ? `"${title}" (${id})` : id} ${status}${reason ? `: ${reason}` : ''}`;
   const lines = [message, ...(warnings ?? []).map(describeWarning)];
   const cost = { cost_usd: usage.costUsd, unpriced_tokens: usage.unpricedTokens };
-  await notifyOf(transaction, run, 'run_finished', lines.join('\n'), { status, summary, reason, warnings, ...cost });
+  await notifyOf(transaction, run, 'run_finished', lines.join('\n'), {
+    title,
+    status,
+    summary,
+    reason,
+    warnings,
+    ...cost,
+  });
 }
 
 /** Of the run's open question, once it has been asked. */
@@ -45,9 +54,14 @@ export async function notifyAwaiting(transaction: Transaction, run: RunRecord): 
   const awaiting = await findOpenQuestion(transaction, run.id);
   if (!awaiting) return;
   const { question, questionId } = awaiting;
-  const message = `${labelOf(run)} ${question ? `asks: ${question}` : 'awaits approval'}`;
+  const title = await findPublicTitle(transaction, run.rootRunId);
+  const message = `${labelOf(run)}${title ? ` of "${title}"` : ''} ${question ? `asks: ${question}` : 'awaits approval'}`;
   const command = `metaprompt approve ${run.id} --question ${questionId}`;
-  await notifyOf(transaction, run, 'approval_needed', `${message}\n${command}`, { question, question_id: questionId });
+  await notifyOf(transaction, run, 'approval_needed', `${message}\n${command}`, {
+    title,
+    question,
+    question_id: questionId,
+  });
 }
 
 /** Once for a cap, however many runs it holds. */

@@ -23,7 +23,8 @@ export async function appendEvent(
   const whole = JSON.stringify({ type, from, name, body });
   const news = Buffer.byteLength(whole) <= MOST_ANNOUNCED_BYTES ? whole : null;
   const [stamp] = await db.query<Stamp>(
-    `with party as (update parties set last_event = last_event + 1 where id = $1 and not closed returning last_event),
+    `with party as (update parties set last_event = last_event + 1, last_event_at = clock_timestamp()
+       where id = $1 and not closed returning last_event),
        event as (insert into party_events (party_id, seq, type, sender, name, body)
          select $1, last_event, $2, $3, $4, $5 from party returning seq, ${AT})
      select seq, at, pg_notify('${NOTIFY_CHANNEL}', json_build_object(

@@ -109,11 +109,14 @@ export interface PartyDetails {
   closed: boolean;
   createdAt: number;
   lastSeq: number;
+  /** The first run that was in it. */
+  firstRunId?: string;
   members: Member[];
   artifacts: Record<string, { bytes: number; contentType?: string }>;
 }
 
 const DETAILS = `id, owner, parent_party_id, closed, created_at, last_event as last_seq,
+  (select substr(subject, 5) from party_members where party_id = id and subject like 'run:%' order by seq limit 1) as first_run_id,
   (select coalesce(json_agg(json_build_object('subject', subject, 'role', role) order by seq), '[]')
    from party_members where party_id = id) as members,
   (select json_strip_nulls(coalesce(json_object_agg(name,
@@ -124,7 +127,7 @@ export function getPartyDetails(db: Queryable, id: string): Promise<PartyDetails
   return db.one(`select ${DETAILS} from parties where id = $1`, [id]);
 }
 
-/** Newest first. `cursor` is the id of the last party of the page before. */
+/** Newest first, or with `withEvents` by their latest event. `cursor` is the id of the last party of the page before. */
 export function listParties(
   db: Queryable,
   reader: PartyReader | undefined,
@@ -135,11 +138,12 @@ export function listParties(
     withEvents,
   }: { limit: number; cursor?: string; parentPartyId?: string; withEvents?: boolean },
 ): Promise<PartyDetails[]> {
+  const key = withEvents ? 'last_event_at, seq' : 'seq';
   return db.query(
     `select ${DETAILS} from parties where ${READABLE_PARTY}
-       and ($4::text is null or seq < (select seq from parties where id = $4))
-       and ($5::text is null or parent_party_id = $5) ${withEvents ? 'and last_event > 0' : ''}
-     order by seq desc limit $6`,
+       and ($4::text is null or (${key}) < (select ${key} from parties where id = $4))
+       and ($5::text is null or parent_party_id = $5) ${withEvents ? 'and last_event_at is not null' : ''}
+     order by ${withEvents ? 'last_event_at desc,' : ''} seq desc limit $6`,
     [...readerValues(reader), cursor, parentPartyId, limit],
   );
 }

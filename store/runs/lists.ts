@@ -24,10 +24,12 @@ export interface RunFilter {
   limit: number;
 }
 
-export function listRuns(db: Queryable, filter: RunFilter): Promise<RunRecord[]> {
-  const values: unknown[] = [];
-  const bind = (value: unknown): string => `$${values.push(value)}`;
-  const { reader, newestFirst } = filter;
+/** Adds a value to a statement, and returns its placeholder. */
+export type Bind = (value: unknown) => string;
+
+/** SQL for the rows of `runs` that pass a filter, whoever reads them. */
+export function whereOf(filter: RunFilter, bind: Bind): string {
+  const { newestFirst } = filter;
   const conditions = [
     filter.ids && `id = any(${bind(filter.ids)})`,
     filter.status && `status = ${bind(filter.status)}`,
@@ -43,33 +45,58 @@ export function listRuns(db: Queryable, filter: RunFilter): Promise<RunRecord[]>
     filter.rootsOnly && 'parent_run_id is null',
     filter.cursor && `seq ${newestFirst ? '<' : '>'} (select seq from runs where id = ${bind(filter.cursor)})`,
   ].filter(Boolean);
-  const page = `order by seq ${newestFirst ? 'desc' : ''} limit ${bind(filter.limit)}`;
-  const where = `where ${conditions.join(' and ') || 'true'}`;
-  if (!reader) return selectRuns(db, `${where} ${page}`, values);
+  return `where ${conditions.join(' and ') || 'true'}`;
+}
 
-  const top = reader.withinRunId && bind(reader.withinRunId);
-  const own = top
+/** SQL for whether a reader controls a row of `runs`. */
+export function controlledBy({ owner, withinRunId }: NonNullable<RunFilter['reader']>, bind: Bind): string {
+  const top = withinRunId && bind(withinRunId);
+  return top
     ? `root_run_id = (select root_run_id from runs where id = ${top}) and ${top} = any(ancestors || id)`
-    : `owner = ${bind(reader.owner)}`;
+    : `owner = ${bind(owner)}`;
+}
+
+/** What follows `from runs` in a statement that reads one page. */
+export function pageOf(filter: RunFilter, bind: Bind): string {
+  const { reader, newestFirst } = filter;
+  const where = whereOf(filter, bind);
+  const page = `order by seq ${newestFirst ? 'desc' : ''} limit ${bind(filter.limit)}`;
+  if (!reader) return `${where} ${page}`;
+
+  const own = controlledBy(reader, bind);
   // A page for each way to be a reader. Joined by "or", they would have Postgres walk everyone's runs.
   const pages = [
     `(select seq from runs ${where} and ${own} ${page})`,
     `(select seq from (select * from runs where share <> '{}' and share && ${bind(reader.subjects)} offset 0) runs ${where} ${page})`,
     reader.alsoIds.length > 0 && `(select seq from runs ${where} and id = any(${bind(reader.alsoIds)}))`,
   ].filter(Boolean);
-  return selectRuns(db, `where seq = any(array(${pages.join(' union all ')})) ${page}`, values);
+  return `where seq = any(array(${pages.join(' union all ')})) ${page}`;
+}
+
+/** `clauseOf` writes what follows `from runs`. */
+export function selectBound(db: Queryable, clauseOf: (bind: Bind) => string): Promise<RunRecord[]> {
+  const values: unknown[] = [];
+  const clause = clauseOf((value) => `$${values.push(value)}`);
+  return selectRuns(db, clause, values);
+}
+
+export function listRuns(db: Queryable, filter: RunFilter): Promise<RunRecord[]> {
+  return selectBound(db, (bind) => pageOf(filter, bind));
 }
 
 export interface StepSummary {
   /** Of the first few. */
   names: string[];
   counts: Partial<Record<RunStatus, number>>;
+  /** How many runs below it, however far, await a person. */
+  awaiting: number;
 }
 
 /** The children of each of these runs that has any. Its final checks and repairs are no steps. */
 export async function summarizeSteps(db: Queryable, ids: readonly string[]): Promise<Map<string, StepSummary>> {
   const rows = await db.query<StepSummary & { id: string }>(
-    `select parent.id,
+    `with held as materialized (select ancestors from runs where ${IS_AWAITING})
+     select parent.id, (select count(*) from held where parent.id = any(ancestors)) as awaiting,
        array(select spawn_key from runs where parent_run_id = parent.id and spawn_key is not null and spawn_group_id is not null order by seq limit 6) as names,
        (select json_object_agg(status, count) from (
           select status, count(*) from runs where parent_run_id = parent.id and spawn_group_id is not null group by status) counted) as counts

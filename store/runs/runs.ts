@@ -186,12 +186,15 @@ export interface RunExtras {
   /** Its parent, if that is a pipeline. */
   pipelineRunId?: string;
   awaiting?: Awaiting;
+  continuedBy?: string[];
 }
 
 const EXTRA_COLUMNS = `substr(prompt, 1, $2) as prompt,
   array(select child.id from runs child where child.parent_run_id = runs.id order by child.seq) as children,
   array(select step.spawn_key from runs step where step.id = any(runs.after) order by array_position(runs.after, step.id)) as after_keys,
   own_usage,
+  case when ended_at is not null then nullif(array(select later.id from runs later where later.origin_run_id = runs.id
+    and not later.settings ?| '{final,queue}' order by later.seq desc limit 10), '{}') end as continued_by,
   case when origin_run_id is not null then ${DRAWN_BUDGETS} end as drawn_budgets,
   (select parent.id from runs parent where parent.id = runs.parent_run_id and parent.kind = 'pipeline') as pipeline_run_id,
   ${SIDE_BRANCHES} as side_branches,

@@ -378,9 +378,10 @@ describe('decisions', () => {
     await plane.call('run.reject', { runId: runIds.ship });
     await plane.wait(runId);
     const [page, other] = [await visit(`runs/${runIds.ship}`), await visit(`runs/${runId}`)];
+    await press(heading(other), 'Retry');
     await act(page, heading(page), 'Retry');
     await see(needOf(page, 'ship'), 'Needs approval');
-    await act(other, heading(other), 'Retry');
+    await submit(other);
     await see(other.locator('.toast'), /No effect: .* was retried already/);
     expect(runIdOf(other)).toBe(runIdOf(page));
     await plane.call('run.kill', { runId: runIdOf(page) });
@@ -487,8 +488,8 @@ describe('the fleet', () => {
     const page = await visit('parties');
     const talk = `${callLine('coord.post', { body: 'The schema is ready.' })}; ${callLine('coord.signal', { name: 'schema', body: { tables: 3 } })}`;
     const { root } = await plane.pipeline([{ id: 'designer', prompt: talk }]);
-    await see(page.getByRole('row', { name: root.partyId }), 'signal schema');
-    await follow(page, root.partyId);
+    await see(page.getByRole('row', { name: 'designer' }), 'signal schema');
+    await follow(page, 'designer');
     await page.getByLabel('Message').fill('Thank you.');
     await press(page, 'Post');
     await see(page.getByRole('region', { name: 'Conversation' }), 'Thank you.');

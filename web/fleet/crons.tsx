@@ -9,7 +9,7 @@ import { started } from '../runs/actions';
 import { TemporalLink } from '../temporal';
 import { type Action, ActionButton, told } from '../ui/dialog';
 import { firstLine, moment } from '../ui/format';
-import { Empty, Facts, Heading, Loaded } from '../ui/parts';
+import { Empty, Facts, Heading, Loaded, Problem } from '../ui/parts';
 import { Status } from '../ui/status';
 import { When } from '../ui/time';
 
@@ -45,14 +45,16 @@ function Firings({ cron: { name, owner } }: { cron: Cron }): JSX.Element {
   return (
     <span class="firings">
       {recent.length === 0 && 'None yet'}
-      {recent.map(({ at, runId, status, reason }) =>
+      {recent.map(({ at, runId, status, reason, skipped }) =>
         runId ? (
           <a key={at} href={runLink(runId)}>
             <Status state={status ?? 'pending'} bare />
             <span class="unseen">{moment(at)}</span>
           </a>
         ) : (
-          <Status key={at} state={`skipped: ${reason}`} bare />
+          <span key={at} title={`${moment(at)}: ${reason}`}>
+            <Status state={skipped ? 'skipped' : 'cannot start'} bare />
+          </span>
         ),
       )}
       {recent.length > 0 && <a href={`#/runs?${new URLSearchParams({ cron: name, owner })}`}>All</a>}
@@ -62,13 +64,13 @@ function Firings({ cron: { name, owner } }: { cron: Cron }): JSX.Element {
 
 export function Crons(): JSX.Element {
   const card = (cron: Cron): JSX.Element => {
-    const { name, owner, schedule, timezone, enabled, prompt, agents } = cron;
+    const { name, owner, schedule, timezone, enabled, prompt, agents, problem } = cron;
     const [next] = cron.nextFireTimes;
     return (
       <article key={`${owner} ${name}`} class="card panel" aria-label={name}>
         <header>
           <h2>{name}</h2>
-          <Status state={enabled ? 'enabled' : 'paused'} />
+          <Status state={enabled ? (problem ? 'cannot start' : 'enabled') : 'paused'} />
           <div class="actions">
             {actionsOf(cron).map((action, index) => (
               <ActionButton key={index} action={action} small />
@@ -77,6 +79,7 @@ export function Crons(): JSX.Element {
           </div>
         </header>
         <p class="gist">{agents ? `A pipeline of ${counted(agents.length, 'step')}` : firstLine(prompt)}</p>
+        <Problem message={problem && `Its last firing started nothing: ${problem}`} />
         <Facts
           of={{
             schedule: (

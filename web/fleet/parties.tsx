@@ -13,9 +13,10 @@ const LISTED = 20;
 
 export function PartyPage({ partyId, query }: { partyId: string; query: URLSearchParams }): JSX.Element {
   const tab = query.get('tab') ?? '';
+  const title = useTool('party.get', { partyId }).value?.title;
   return (
     <>
-      <Heading title="Party" id={partyId} above={{ Parties: '#/parties' }} />
+      <Heading title={firstLine(title) || 'Party'} id={partyId} above={{ Parties: '#/parties' }} />
       <Choices
         label="Views of this party"
         look="tabs"
@@ -38,12 +39,12 @@ export function PartyList({ query }: { query: URLSearchParams }): JSX.Element {
   const listed = reading.value ?? [];
   useFollowKeys(reading, listed.map(({ id }) => `party:${id}`).sort());
   const titleFor = useTitles(listed.flatMap(({ log }) => log.at(-1)?.from ?? []).filter(isRun));
-  const showParty = ({ id, log }: Party): JSX.Element => {
+  const showParty = ({ id, title, owner, log }: Party): JSX.Element => {
     const { from = '', body, type, name } = log.at(-1) ?? {};
     return (
       <>
         <a class="name whole-row" href={`#/parties/${id}`} data-row>
-          {id}
+          {firstLine(title) || `A party of ${owner}`}
         </a>
         <p>
           {escapeBidi(titleFor(from))}:{' '}

@@ -3,7 +3,6 @@ import type { Landing } from '../../mcp-gateway/tool-types';
 import { controls } from '../data/session';
 import { useTool } from '../data/use-tool';
 import { runLink } from '../router';
-import { useTitles } from '../runs/use-titles';
 import { type Action, ActionButton, told } from '../ui/dialog';
 import { firstLine } from '../ui/format';
 import { Empty, Heading, Loaded } from '../ui/parts';
@@ -11,23 +10,26 @@ import { Status } from '../ui/status';
 import { type Column, Table } from '../ui/table';
 import { Elapsed, When } from '../ui/time';
 
-function dequeue({ id, runId }: Landing): Action {
+const nameOf = ({ title, runId }: Landing): string => firstLine(title ?? runId);
+
+function dequeue(landing: Landing): Action {
   return {
     label: 'Take out',
     look: 'danger',
     form: {
-      title: 'Take a change out of the queue',
-      body: <p>The work of {runId} is kept, and can be landed later.</p>,
+      title: `Take out ${nameOf(landing)}`,
+      body: <p>It leaves the queue of {landing.repo}. Its work is kept, and can be landed later.</p>,
     },
-    perform: (call) => told(call('repo.dequeue', { id }), 'Taken out'),
+    perform: (call) => told(call('repo.dequeue', { id: landing.id }), 'Taken out'),
   };
 }
 
-function showChange({ runId, reason, sha, checkRunId, repairRunId }: Landing, title: string): JSX.Element {
+function showChange(landing: Landing): JSX.Element {
+  const { runId, reason, sha, checkRunId, repairRunId } = landing;
   return (
     <>
       <a class="name" href={runLink(runId, 'diff')} data-row>
-        {title}
+        {nameOf(landing)}
       </a>
       <p>
         {checkRunId && <a href={runLink(checkRunId)}>Check</a>}{' '}
@@ -38,9 +40,9 @@ function showChange({ runId, reason, sha, checkRunId, repairRunId }: Landing, ti
   );
 }
 
-const columnsWith = (titleFor: (runId: string) => string): Column<Landing>[] => [
+const columns: Column<Landing>[] = [
   { name: 'State', show: ({ state }) => <Status state={state} /> },
-  { name: 'Change', look: 'main', show: (landing) => showChange(landing, titleFor(landing.runId)) },
+  { name: 'Change', look: 'main', show: showChange },
   { name: 'Owner', look: 'wide', show: ({ owner }) => owner },
   {
     name: 'Time',
@@ -53,8 +55,7 @@ export function Queue(): JSX.Element {
   const open = useTool('repo.queue', { limit: 1000 }, ['queue']);
   const ended = (useTool('repo.queue', { all: true }, ['queue']).value ?? [])
     .filter(({ endedAt }) => endedAt)
-    .reverse();
-  const columns = columnsWith(useTitles([...ended, ...(open.value ?? [])].map(({ runId }) => runId)));
+    .sort((a, b) => (b.endedAt ?? 0) - (a.endedAt ?? 0));
   const branchOf = ({ repo, remote, branch }: Landing): string => `${repo} / ${remote ? `${remote}/` : ''}${branch}`;
   return (
     <>

@@ -1,4 +1,5 @@
 import type { JSX } from 'preact';
+import { isReached } from '../../core/budgets/budget';
 import { agentCost, dollars, swarmCost } from '../../core/budgets/cost';
 import { describeEffect } from '../../core/protocol/effect';
 import type { SwarmView } from '../../core/swarms/view';
@@ -15,10 +16,17 @@ import { Elapsed, When } from '../ui/time';
 const KEYS = ['swarms', 'runs', 'queue'];
 
 export function resume({ id: swarmId, name, budgetUsd, ...swarm }: SwarmView): Action {
+  const { spentUsd } = swarm;
+  const isUsedUp = budgetUsd !== undefined && isReached({ limitUsd: budgetUsd, spentUsd });
   const body = (
     <>
       <p>It has spent {swarmCost(swarm)}.</p>
-      <BudgetField hint="US dollars in all" value={budgetUsd} />
+      <BudgetField
+        hint="US dollars in all"
+        value={isUsedUp ? Math.ceil(2 * spentUsd) : budgetUsd}
+        above={spentUsd}
+        required={isUsedUp}
+      />
     </>
   );
   return {
@@ -55,7 +63,12 @@ function actionsOf(swarm: SwarmView): Action[] {
       return describeEffect(answer, answer.endedAt ? 'Stopped' : 'Stopping');
     },
   };
-  return { running: [scale, stop], paused: [resume(swarm), scale, stop], stopping: [], stopped: [] }[status];
+  return {
+    running: [scale, stop],
+    paused: [...(swarm.canResume ? [resume(swarm)] : []), scale, stop],
+    stopping: [],
+    stopped: [],
+  }[status];
 }
 
 function Agents({ agents }: Pick<SwarmView, 'agents'>): JSX.Element {
@@ -109,7 +122,7 @@ function Details({ swarm }: { swarm: SwarmView }): JSX.Element {
           cost: swarmCost(swarm),
         }}
       />
-      <Agents agents={swarm.agents} />
+      <Agents agents={[...swarm.agents, ...swarm.retired]} />
       {tasks.length > 0 && (
         <Table
           label="Claimed tasks"

@@ -11,7 +11,7 @@ import { stepsOf } from '../graph/steps';
 import { Timeline } from '../graph/timeline';
 import { runLink } from '../router';
 import { RunActions } from '../runs/actions';
-import { awaitingNeed, budgetNeed, type Need, Needs } from '../runs/needs';
+import { NeedsYou } from '../runs/needs';
 import { titleOf } from '../runs/title';
 import { TemporalLink } from '../temporal';
 import { firstLine, plain, readable, tokensOf } from '../ui/format';
@@ -35,31 +35,6 @@ async function childrenOf(parentRunId: string, cursor?: string): Promise<Run[]> 
 /** The run or swarm whose budget holds this one. The daily cap is lifted from the root. */
 function cappedBy({ reason, rootRunId }: Run): string {
   return /^budget reached: (\S+)/.exec(reason ?? '')?.[1] ?? rootRunId;
-}
-
-/** The earlier runs whose shared budgets hold `runs` up, but for any that the viewer may not read. */
-function useContinued(runs: Run[]): Run[] {
-  const holders = runs.flatMap((run) =>
-    isOverBudget(run) && cappedBy(run) === run.sharedBudget?.runId ? cappedBy(run) : [],
-  );
-  const ids = [...new Set(holders)];
-  const read = (runId: string): Promise<Run[]> =>
-    call('run.get', { runId }).then(
-      (run) => [run],
-      () => [],
-    );
-  const keys = ids.map((id) => `run:${id}`);
-  return useLive(keys.join(), keys, async () => (await Promise.all(ids.map(read))).flat()).value ?? [];
-}
-
-function needsOf(runs: Run[], continued: Run[]): Need[] {
-  const capped = new Set(runs.filter(isOverBudget).map(cappedBy));
-  return [
-    ...runs.filter(({ awaiting }) => awaiting).map(awaitingNeed),
-    ...[...new Map([...continued, ...runs].map((run) => [run.id, run])).values()]
-      .filter(({ id }) => capped.has(id))
-      .map(budgetNeed),
-  ];
 }
 
 function RunFacts({ run }: { run: Run }): JSX.Element {
@@ -90,6 +65,12 @@ function RunFacts({ run }: { run: Run }): JSX.Element {
           </a>
         ),
         tokens: used > 0 && tokens(used),
+        in: run.rootTitle && <a href={runLink(run.rootRunId)}>{plain(run.rootTitle)}</a>,
+        'continued by': run.continuedBy?.map((id) => (
+          <a key={id} href={runLink(id)}>
+            <code>{id}</code>{' '}
+          </a>
+        )),
         attempt: run.attempt > 1 && run.attempt,
         continues: originRunId && (
           <a href={runLink(originRunId)}>
@@ -155,7 +136,6 @@ function Details({ run, wanted }: { run: Run; wanted: string | null }): JSX.Elem
   const hasChildren = run.children.length > 0;
   const reading = useLive(`${id} ${hasChildren}`, [`children:${id}`], async () => (hasChildren ? childrenOf(id) : []));
   const children = reading.value ?? [];
-  const continued = useContinued([run, ...children]);
   const steps = useMemo(() => stepsOf(children), [reading.value]);
   const withSteps = (View: typeof Graph) => () => (
     <Loaded from={reading}>
@@ -176,12 +156,11 @@ function Details({ run, wanted }: { run: Run; wanted: string | null }): JSX.Elem
   };
   const tabs = Object.keys(views);
   const tab = tabs.find((name) => name.toLowerCase() === wanted) ?? (tabs[0] as string);
-  const names = children.flatMap(({ spawnKey, final }) => (final ? [] : (spawnKey ?? [])));
 
   return (
     <>
       <Heading
-        title={titleOf({ ...run, steps: { names, counts: {} } }, names.length)}
+        title={titleOf(run)}
         id={id}
         above={{ Runs: '#/runs', Parent: parentRunId && runLink(parentRunId) }}
         beside={<Status state={stateOf(run)} />}
@@ -190,7 +169,7 @@ function Details({ run, wanted }: { run: Run; wanted: string | null }): JSX.Elem
         <RunActions run={run} />
       </Heading>
       <RunFacts run={run} />
-      <Needs needs={needsOf([run, ...children], continued)} />
+      <NeedsYou runId={id} />
       <Words key={!!run.endedAt} run={run} />
       <Choices
         label="Views of this run"

@@ -8,11 +8,11 @@ import { controls } from '../data/session';
 import { go, runLink } from '../router';
 import { type Action, ActionButton, told } from '../ui/dialog';
 import { BudgetField, Field, numberIn } from '../ui/fields';
-import { plain } from '../ui/format';
-import { Output } from '../ui/parts';
 import { isOverBudget } from '../ui/status';
+import { Asked } from './about';
 import { land } from './land';
-import { titleOf } from './title';
+import { share } from './share';
+import { longTitleOf } from './title';
 
 function Words({ label, hint, required }: { label: string; hint?: string; required?: boolean }): JSX.Element {
   return (
@@ -33,7 +33,7 @@ export function decisions(run: Run): Action[] {
   if (!awaiting) return [];
   const { questionId } = awaiting;
   const isQuestion = awaiting.kind === 'answer';
-  const asked = <Output text={plain(awaiting.question ?? run.prompt ?? 'This step has no prompt.')} />;
+  const asked = <Asked run={run} />;
   const yes = isQuestion ? 'Answer' : 'Approve';
   const no = isQuestion ? 'Say no' : 'Reject';
   return [
@@ -41,7 +41,7 @@ export function decisions(run: Run): Action[] {
       label: yes,
       look: 'primary',
       form: {
-        title: `${yes} ${titleOf(run)}`,
+        title: `${yes} ${longTitleOf(run)}`,
         body: (
           <>
             {asked}
@@ -56,7 +56,7 @@ export function decisions(run: Run): Action[] {
       label: no,
       look: 'danger',
       form: {
-        title: isQuestion ? `Say no to ${titleOf(run)}` : `Reject ${titleOf(run)}`,
+        title: isQuestion ? `Say no to ${longTitleOf(run)}` : `Reject ${longTitleOf(run)}`,
         body: (
           <>
             {asked}
@@ -71,13 +71,13 @@ export function decisions(run: Run): Action[] {
 }
 
 export function raiseBudget(run: Run): Action {
-  const { budgetUsd, sharedBudget } = run;
+  const { budgetUsd, spentUsd = 0, sharedBudget } = run;
   const usage = budgetedUsage(run);
   return {
     label: sharedBudget ? 'Give it its own budget' : budgetUsd === undefined ? 'Set budget' : 'Raise budget',
     look: isOverBudget(run) && !sharedBudget ? 'primary' : undefined,
     form: {
-      title: `Budget of ${titleOf(run)}`,
+      title: `Budget of ${longTitleOf(run)}`,
       submit: 'Set budget',
       body: (
         <>
@@ -90,7 +90,8 @@ export function raiseBudget(run: Run): Action {
           <BudgetField
             label="New budget"
             hint="US dollars in all"
-            value={Math.ceil(2 * Math.max(budgetUsd ?? 1, usage.costUsd))}
+            value={Math.ceil(2 * Math.max(budgetUsd ?? 1, spentUsd))}
+            above={spentUsd}
             required
           />
         </>
@@ -115,7 +116,7 @@ export function retry(run: Run): Action {
   return {
     label: 'Retry',
     form: {
-      title: `Retry ${titleOf(run)}`,
+      title: `Retry ${longTitleOf(run)}`,
       body: (
         <>
           <p>{what}</p>
@@ -137,13 +138,15 @@ export function retry(run: Run): Action {
 }
 
 /** The plane refuses a follow-up of a mere check, and of a step that still has something to wait for. */
-function canFollowUp({ kind, endedAt, startedAt, final, after, pipelineRunId }: Run): boolean {
+export function canFollowUp({ kind, endedAt, startedAt, final, after, pipelineRunId }: Run): boolean {
   return kind === 'job' && !!endedAt && final !== 'check' && (!!startedAt || !(after?.length || pipelineRunId));
 }
 
-export function canRetry(run: Run): boolean {
-  const { status, prompt } = run;
-  return (status === 'failed' || status === 'cancelled') && (isOfPipeline(run) || (canFollowUp(run) && !!prompt));
+/** What would mend a run that went wrong. One that has been continued links to that run instead. */
+export function remediesFor(run: Run): Action[] {
+  const { status, prompt, continuedBy } = run;
+  if ((status !== 'failed' && status !== 'cancelled') || continuedBy) return [];
+  return isOfPipeline(run) || (canFollowUp(run) && prompt) ? [retry(run)] : [];
 }
 
 export function dismiss({ id: runId }: Run): Action {
@@ -154,7 +157,7 @@ function instruct(run: Run): Action {
   return {
     label: 'Instruct',
     form: {
-      title: `Instruct ${titleOf(run)}`,
+      title: `Instruct ${longTitleOf(run)}`,
       submit: 'Send',
       body: <Words label="Instruction" hint="the agent hears it before it can finish" required />,
     },
@@ -162,11 +165,11 @@ function instruct(run: Run): Action {
   };
 }
 
-function followUp(run: Run): Action {
+export function followUp(run: Run): Action {
   return {
     label: 'Follow up',
     form: {
-      title: `Follow up ${titleOf(run)}`,
+      title: `Follow up ${longTitleOf(run)}`,
       submit: 'Start',
       body: (
         <>
@@ -186,7 +189,7 @@ function kill(run: Run): Action {
     label: 'Kill',
     look: 'danger',
     form: {
-      title: `Kill ${titleOf(run)}`,
+      title: `Kill ${longTitleOf(run)}`,
       body: (
         <>
           <p>It stops now{run.kind === 'pipeline' && ', with all of its steps'}. Its work so far is kept.</p>
@@ -213,8 +216,9 @@ export function RunActions({ run }: { run: Run }): JSX.Element {
     kind !== 'pipeline' && (status === 'running' || status === 'ready') && instruct(run),
     !endedAt && (!isOverBudget(run) || !!run.sharedBudget) && raiseBudget(run),
     !endedAt && kill(run),
-    canRetry(run) && retry(run),
+    ...remediesFor(run),
     canFollowUp(run) && followUp(run),
+    share(run),
     status === 'succeeded' && !!repo && land(run),
   ];
   return <>{controls(run) && offered.map((action) => action && <ActionButton key={action.label} action={action} />)}</>;

@@ -6,7 +6,7 @@ import { go } from '../router';
 import { type Action, told } from '../ui/dialog';
 import { Field } from '../ui/fields';
 import { Warnings } from '../ui/warnings';
-import { titleOf } from './title';
+import { longTitleOf } from './title';
 
 /** Shown once the plane has said that it lacks the branch. The tick counts for that name alone. */
 function NewBranch({ missing }: { missing: Store<string | undefined> }): JSX.Element | null {
@@ -23,7 +23,7 @@ export function land(run: Run): Action {
   return {
     label: 'Land',
     form: {
-      title: `Land ${titleOf(run)}`,
+      title: `Land ${longTitleOf(run)}`,
       submit: 'Add to the queue',
       body: (
         <>

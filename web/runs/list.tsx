@@ -4,20 +4,21 @@ import { FINAL_STATUSES, LIVE_STATUSES } from '../../core/runs/run';
 import type { Run } from '../../mcp-gateway/tool-types';
 import { isAdmin } from '../data/session';
 import { useTool } from '../data/use-tool';
+import { Overview } from '../home/overview';
+import { SearchBox } from '../home/search';
 import { go, linkWith, runLink } from '../router';
 import { ActionButton } from '../ui/dialog';
-import { capitalized, firstLine } from '../ui/format';
+import { capitalized, firstLine, plain } from '../ui/format';
 import { Choices, Empty, Heading, Loaded } from '../ui/parts';
 import { stateOf, toneOf } from '../ui/status';
 import { Lead, Table } from '../ui/table';
 import { Elapsed, When } from '../ui/time';
 import { WarningMark } from '../ui/warnings';
 import { newPipeline, newRun } from './launch';
-import { MyNeeds } from './needs';
 import { countSteps, titleOf } from './title';
 
 const PAGE = 50;
-const FILTERS = ['status', 'kind', 'harness', 'repo', 'owner', 'cron'];
+const FILTERS = ['search', 'status', 'kind', 'harness', 'repo', 'owner', 'cron'];
 /** Choices of the status filter that are not one status. */
 const GROUPS: Record<string, object> = { active: { live: true }, awaiting: { awaiting: true } };
 
@@ -34,6 +35,8 @@ function Progress({ steps }: Pick<Run, 'steps'>): JSX.Element | null {
         )}
       </span>
       {steps.counts.succeeded ?? 0} of {countSteps({ steps })} steps
+      {steps.counts.failed && <strong class="bad">, {steps.counts.failed} failed</strong>}
+      {steps.awaiting > 0 && <strong class="held">, {steps.awaiting} awaiting a person</strong>}
     </span>
   );
 }
@@ -43,6 +46,8 @@ function RunTable({ runs }: { runs: Run[] }): JSX.Element {
     <Lead state={stateOf(run)} name={titleOf(run)} link={runLink(run.id)}>
       <WarningMark warnings={run.warnings} />
       <Progress {...run} />
+      {run.rootTitle && <span class="within">in {plain(run.rootTitle)}</span>}
+      {run.continuedBy && <span class="tag within">continued</span>}
       {run.endedAt ? firstLine(run.reason ?? run.summary) : capitalized(stateOf(run))}
     </Lead>
   );
@@ -93,10 +98,11 @@ export function RunList({ query }: { query: URLSearchParams }): JSX.Element {
   return (
     <>
       <Heading title="Runs">
+        <SearchBox value={chosen.search ?? ''} />
         <ActionButton action={newPipeline} />
         <ActionButton action={newRun} />
       </Heading>
-      <MyNeeds />
+      {!chosen.search && <Overview />}
       <search class="toolbar">
         <Choices
           label="Show"
@@ -130,7 +136,9 @@ export function RunList({ query }: { query: URLSearchParams }): JSX.Element {
             <RunTable runs={runs.slice(0, PAGE)} />
           ) : isFiltered || cursor ? (
             <Empty icon="runs" title="No run matches">
-              Clear a filter, or look among the steps too.
+              {chosen.search
+                ? 'A search finds whole words and their beginnings. Try fewer, or clear a filter.'
+                : 'Clear a filter, or look among the steps too.'}
             </Empty>
           ) : (
             <Empty icon="prompt" title="No runs yet" command={'metaprompt run "fix the flaky date test"'}>

@@ -22,6 +22,8 @@ interface BudgetFieldProps {
   label?: string;
   hint?: string;
   value?: number;
+  /** What has been spent already, since a budget of no more would change nothing. */
+  above?: number;
   required?: boolean;
 }
 
@@ -29,6 +31,7 @@ export function BudgetField({
   label = 'Budget',
   hint = 'US dollars, optional',
   value,
+  above = 0,
   required,
 }: BudgetFieldProps): JSX.Element {
   return (
@@ -37,7 +40,7 @@ export function BudgetField({
         name="budget"
         type="number"
         inputMode="decimal"
-        min="0.0001"
+        min={above ? (Math.floor(above * 100 + 1e-6) + 1) / 100 : 0.0001}
         step="any"
         defaultValue={value?.toString()}
         required={required}

@@ -7,12 +7,12 @@ import { Icon, type IconName } from './icon';
 export type Tone = 'good' | 'bad' | 'busy' | 'held' | 'idle';
 
 const LOOKS: [Tone, IconName, string[]][] = [
-  ['good', 'check', ['succeeded', 'passed', 'landed', 'enabled']],
-  ['bad', 'cross', ['failed', 'fatal', 'lost', 'deadline']],
+  ['good', 'check', ['succeeded', 'passed', 'landed', 'enabled', 'new']],
+  ['bad', 'cross', ['failed', 'fatal', 'lost', 'deadline', 'did not land', 'cannot start']],
   ['busy', 'spinner', ['running', 'pending', 'testing', 'pushing', 'repairing', 'landing', 'stopping']],
   ['held', 'alert', ['needs approval', 'needs an answer', 'over budget', 'held']],
   ['held', 'pause', ['suspended', 'paused', 'throttled']],
-  ['idle', 'slash', ['cancelled', 'stopped', 'interrupted', 'closed']],
+  ['idle', 'slash', ['cancelled', 'stopped', 'interrupted', 'closed', 'retired', 'skipped']],
   ['idle', 'clock', ['queued', 'waiting']],
 ];
 

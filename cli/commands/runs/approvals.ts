@@ -44,12 +44,14 @@ export async function reject(runId: string, reason: string | undefined, flags: F
 export async function approvals(flags: ClientOptions): Promise<void> {
   const runs = await new Client(flags).call('run.list', { awaiting: true });
   for (const { id, awaiting } of runs) noteShown(flags, id, awaiting);
-  listing(runs, '', ({ id, spawnKey, awaiting, prompt }) => ({
+  listing(runs, '', ({ id, spawnKey, awaiting, prompt, rootTitle, repo }) => ({
     RUN: id,
     STEP: spawnKey,
     AWAITS: awaiting?.kind,
     ID: awaiting?.questionId,
     'QUESTION OR TASK': excerpt(awaiting?.question ?? prompt, 200),
+    IN: excerpt(rootTitle, 60),
+    REPO: repo,
   }));
   hint(
     runs.length

@@ -1,6 +1,7 @@
 import { costInWords, dollars } from '../../../core/budgets/cost';
 import { duration } from '../../../core/duration';
 import { causeOfWait } from '../../../core/protocol/workflow-status';
+import { fullTitleOf } from '../../../core/runs/title';
 import { counted, listed } from '../../../core/text';
 import type { Answer, Run } from '../../../mcp-gateway/tool-types';
 import { withLfsContent } from '../../checkout/lfs-patch';
@@ -12,18 +13,18 @@ import { drawTree, elapsed } from '../../tree';
 import { explainInterrupt, watchTree } from '../../watch';
 
 export async function ls(
-  flags: ClientOptions & { all?: boolean; status?: Run['status']; limit: number },
+  flags: ClientOptions & { all?: boolean; status?: Run['status']; limit: number; search?: string },
 ): Promise<void> {
-  const { all, status, limit } = flags;
-  const runs = await new Client(flags).call('run.list', { rootsOnly: !all, newestFirst: true, status, limit });
-  listing(runs, 'No runs. Start one with "metaprompt run".', (run) => ({
+  const { all, status, limit, search } = flags;
+  const runs = await new Client(flags).call('run.list', { rootsOnly: !all, newestFirst: true, status, limit, search });
+  listing(runs, search || status ? 'No run matches.' : 'No runs. Start one with "metaprompt run".', (run) => ({
     RUN: run.id,
     STATUS: run.warnings.length ? `${run.status} (${counted(run.warnings.length, 'warning')})` : run.status,
     HARNESS: run.harness,
     REPO: run.repo,
     CREATED: `${duration(Date.now() - run.createdAt)} ago`,
     TOOK: elapsed(run),
-    TASK: excerpt(run.spawnKey ?? run.prompt ?? run.summary, 60),
+    TASK: excerpt(fullTitleOf(run), 80),
   }));
 }
 
@@ -39,8 +40,10 @@ function describeBudget({ budgetUsd, continuedUsage, sharedBudget: shared }: Run
     .join('; ');
 }
 
-function describeOrigin({ purpose, originRunId }: Run): string {
-  return [purpose, originRunId && `continues ${originRunId}`].filter(Boolean).join(', ');
+function describeOrigin({ purpose, originRunId, continuedBy }: Run): string {
+  return [purpose, originRunId && `continues ${originRunId}`, continuedBy && `continued by ${listed(continuedBy)}`]
+    .filter(Boolean)
+    .join(', ');
 }
 
 function describeMove(runId: string, moved: NonNullable<Answer<'run.get'>['movedBase']>): string {
@@ -66,6 +69,7 @@ export async function show(runId: string, flags: ClientOptions & { once?: boolea
   noteShown(flags, run.id, run.awaiting);
   const { inputTokens, outputTokens, costUsd, unpricedTokens } = run.usage;
   const facts = {
+    Title: (run.kind === 'pipeline' || run.rootTitle) && fullTitleOf(run),
     Owner: run.owner,
     Origin: describeOrigin(run),
     Repo:

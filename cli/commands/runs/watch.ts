@@ -1,6 +1,7 @@
+import { fullTitleOf } from '../../../core/runs/title';
 import type { ClientOptions } from '../../client';
 import { UsageError } from '../../errors';
-import { excerpt, hintWarnings, note, result } from '../../output';
+import { excerpt, hint, hintWarnings, note, result } from '../../output';
 import { listSubagents, subagentClient } from '../../subagents';
 import { conclude, explainInterrupt, watchTree } from '../../watch';
 
@@ -16,6 +17,8 @@ export async function watch(runIds: string[], flags: ClientOptions & { tag?: str
     return result([], '');
   }
 
+  if (runIds.length)
+    for (const run of await client.call('run.list', { ids, kind: 'pipeline' })) hint(`${run.id}: ${fullTitleOf(run)}`);
   explainInterrupt(ids.length === 1 ? (ids[0] as string) : 'RUN');
   const labels = new Map(chosen.map(({ sessionId, label }) => [sessionId, label]));
   const runs = (await watchTree(client, ids, labels)).filter(({ runId }) => ids.includes(runId));

@@ -1,16 +1,29 @@
 import { z } from 'zod';
-import { roleIn, subjectsOf } from '../../../core/access/callers';
+import { controlsRun, roleIn, subjectsOf } from '../../../core/access/callers';
 import { subjectNamed } from '../../../core/parties/party';
-import { id, strict } from '../../../core/schema';
+import type { RunRecord } from '../../../core/runs/run';
+import { id, refusalAt, strict } from '../../../core/schema';
 import { listed } from '../../../core/text';
 import { managedRun } from '../../../services/access/guards';
 import { share, unshare } from '../../../store/access/shares';
 import { findParty } from '../../../store/parties/parties';
-import { defineTool } from '../../mcp/tool';
+import { findDescendants } from '../../../store/runs/runs';
+import { defineTool, type ToolCall } from '../../mcp/tool';
 import { changedRun, viewRun } from '../runs/views';
 import { knownSubject, subject } from './subjects';
 
-const input = strict({ runId: id, subjects: z.array(subject).min(1).max(100) });
+const input = strict({
+  runId: id,
+  subjects: z.array(subject).min(1).max(100),
+  cascade: z.boolean().optional().describe('Also the steps and children that it has now.'),
+});
+
+/** The run, and with `cascade` those below it. To coordinate a run's party gives no right to its children. */
+async function withBelow({ caller, database }: ToolCall, run: RunRecord, cascade?: boolean): Promise<RunRecord[]> {
+  if (!cascade) return [run];
+  if (!controlsRun(caller, run)) throw refusalAt(['cascade'], `is for the owner or an ancestor of run ${run.id}`, 403);
+  return [run, ...(await findDescendants(database, run))];
+}
 
 export const shareTools = [
   defineTool({
@@ -19,7 +32,7 @@ export const shareTools = [
     access: 'anyone',
     input,
     output: changedRun,
-    async handle({ runId, subjects }, call) {
+    async handle({ runId, subjects, cascade }, call) {
       const { caller, database } = call;
       const run = await managedRun(call, runId, 'share');
       const named = await Promise.all(
@@ -29,8 +42,12 @@ export const shareTools = [
       const party = await findParty(database, run.partyId, subjectsOf(caller));
       const observe =
         !!party && (roleIn(caller, party) === 'coordinator' || party.openers.includes(caller.run?.id ?? ''));
-      const joined = await database.transaction((transaction) => share(transaction, run, named, observe));
-      const isNews = joined || named.some((each) => !run.share.includes(each));
+      const runs = await withBelow(call, run, cascade);
+      const joined = await database.transaction(async (transaction) => {
+        for (const below of runs.slice(1)) await share(transaction, below, named, false);
+        return share(transaction, run, named, observe);
+      });
+      const isNews = joined || runs.some(({ share }) => named.some((each) => !share.includes(each)));
       const noEffect = isNews ? undefined : `${runId} was shared with ${listed(named)} already`;
       return { ...(await viewRun(call, runId)), noEffect };
     },
@@ -41,11 +58,14 @@ export const shareTools = [
     access: 'anyone',
     input,
     output: changedRun,
-    async handle({ runId, subjects }, call) {
+    async handle({ runId, subjects, cascade }, call) {
       const run = await managedRun(call, runId, 'share');
       const named = subjects.map(subjectNamed);
-      await call.database.transaction((transaction) => unshare(transaction, run, named));
-      const isNews = named.some((each) => run.share.includes(each));
+      const runs = await withBelow(call, run, cascade);
+      await call.database.transaction(async (transaction) => {
+        for (const each of runs) await unshare(transaction, each, named);
+      });
+      const isNews = runs.some(({ share }) => named.some((each) => share.includes(each)));
       const noEffect = isNews
         ? undefined
         : `${runId} was not shared with ${listed(named)}; it is with ${listed(run.share) || 'nobody'}`;

@@ -18,15 +18,16 @@ import {
 import { defineTool, type ToolCall } from '../../mcp/tool';
 import { knownSubject, subject } from '../access/subjects';
 import { effect } from '../runs/views';
-import { partyView, role, viewParty } from './views';
+import { partyView, role, viewParties } from './views';
 
 const SHOWN_LOG = { limit: MAX.shownEvents, bytes: 1 << 20 };
 const LISTED_LOG = { limit: 10, bytes: 8 << 10 };
 
 const changedParty = partyView.and(z.object(effect));
 
-async function show({ database }: ToolCall, partyId: string): Promise<z.infer<typeof partyView>> {
-  return viewParty(database, await getPartyDetails(database, partyId), SHOWN_LOG);
+async function show(call: ToolCall, partyId: string): Promise<z.infer<typeof partyView>> {
+  const [party] = await viewParties(call, [await getPartyDetails(call.database, partyId)], SHOWN_LOG);
+  return party as z.infer<typeof partyView>;
 }
 
 export const partyTools = [
@@ -74,7 +75,7 @@ export const partyTools = [
     readOnly: true,
     input: strict({
       parentPartyId: id.optional().describe('Only those nested in this party.'),
-      withEvents: z.boolean().optional().describe('Only those whose log is not empty.'),
+      withEvents: z.boolean().optional().describe('Only those whose log is not empty, the latest event first.'),
       limit: z.int().min(1).max(1000).default(200),
       cursor: id.optional().describe('The id of the last party of the page before.'),
     }),
@@ -82,7 +83,7 @@ export const partyTools = [
     async handle(filter, call) {
       if (filter.cursor) await partyFor(call, filter.cursor, 'read');
       const parties = await listParties(call.database, partyReaderOf(call.caller), filter);
-      return Promise.all(parties.map((party) => viewParty(call.database, party, LISTED_LOG)));
+      return viewParties(call, parties, LISTED_LOG);
     },
   }),
   defineTool({

@@ -2,13 +2,26 @@ import { z } from 'zod';
 import { MAX } from '../../../core/limits';
 import { pickFields } from '../../../core/runs/definition';
 import { childrenOf } from '../../../core/runs/rollup';
-import { id, strict } from '../../../core/schema';
+import { id, strict, text } from '../../../core/schema';
 import { readableRun, refuseUnreadable, runNotFound, runReaderOf } from '../../../services/access/guards';
 import { findMovedBase, movedBase } from '../../../services/runs/moved-base';
+import { prepareSearch } from '../../../services/search';
 import { listRuns } from '../../../store/runs/lists';
 import { findChildren, findOutputs, findRunWithExtras } from '../../../store/runs/runs';
+import { searchRuns } from '../../../store/search/search';
 import { defineTool } from '../../mcp/tool';
-import { child, listedRun, runView, status, usage, viewOf, viewRun, viewRuns, viewWithSteps, warnings } from './views';
+import {
+  child,
+  listedRun,
+  runView,
+  status,
+  usage,
+  viewRun,
+  viewRuns,
+  viewWhole,
+  viewWithSteps,
+  warnings,
+} from './views';
 
 export const runTools = [
   defineTool({
@@ -30,7 +43,7 @@ export const runTools = [
       if (!run) throw runNotFound(runId);
       await refuseUnreadable(call, [run]);
       const view = {
-        ...viewOf(call, run, run, MAX.promptBytes),
+        ...(await viewWhole(call, run)),
         movedBase: compare ? await findMovedBase(call, run) : undefined,
       };
       return summaryTree ? { ...view, childrenDetail: childrenOf(await findChildren(call.database, runId)) } : view;
@@ -43,6 +56,11 @@ export const runTools = [
     readOnly: true,
     input: strict({
       ids: z.array(id).max(5000).optional().describe('Only these. Those that you cannot read are left out.'),
+      search: text(MAX.idBytes)
+        .optional()
+        .describe(
+          'Only runs with each of these words, or one that starts so, in their prompt, summary, reason, name, inputs, id or changed paths. With rootsOnly, a root matches if a run below it does.',
+        ),
       status: status.optional(),
       live: z.boolean().optional().describe('Only runs that have not ended, or with false only those that have.'),
       owner: id.optional(),
@@ -60,10 +78,13 @@ export const runTools = [
       cursor: id.optional().describe('The id of the last run of the page before.'),
     }),
     output: z.array(listedRun),
-    async handle({ withSteps, ...filter }, call) {
+    async handle({ withSteps, search, ...filter }, call) {
       if (filter.cursor) await readableRun(call, filter.cursor);
       const reader = await runReaderOf(call);
-      return (withSteps ? viewWithSteps : viewRuns)(call, await listRuns(call.database, { ...filter, reader }));
+      const runs = search?.trim()
+        ? await prepareSearch(call).then(() => searchRuns(call.database, { ...filter, reader }, search))
+        : await listRuns(call.database, { ...filter, reader });
+      return (withSteps ? viewWithSteps : viewRuns)(call, runs);
     },
   }),
   defineTool({

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { controlsRun } from '../../../core/access/callers';
 import { chargeOf } from '../../../core/budgets/budget';
-import { tightestOf } from '../../../core/budgets/shared-budget';
+import { budgetedUsage, tightestOf } from '../../../core/budgets/shared-budget';
 import { whyNetworkIsOpen } from '../../../core/config/network';
 import { MAX } from '../../../core/limits';
 import { networkOf } from '../../../core/network/network';
@@ -11,6 +11,7 @@ import { FINAL_STATUSES, LIVE_STATUSES, NO_USAGE, type RunRecord } from '../../.
 import { truncate } from '../../../core/text';
 import { WARNING_KINDS } from '../../../core/verdicts/warnings';
 import { runNotFound } from '../../../services/access/guards';
+import { nameRuns } from '../../../services/runs/titles';
 import { summarizeSteps } from '../../../store/runs/lists';
 import { findExtras, findRunWithExtras, type RunExtras } from '../../../store/runs/runs';
 import type { Gateway } from '../../context';
@@ -62,6 +63,10 @@ export const child = z
 export const runView = z
   .object({
     id: z.string(),
+    title: z
+      .string()
+      .describe("What a person would call it: a step's name, a pipeline's name and inputs, or its task."),
+    rootTitle: words.describe('That of the root of its tree.'),
     owner: z.string(),
     harness: z.string(),
     kind: z.enum(['job', 'session', 'pipeline']),
@@ -124,6 +129,7 @@ export const runView = z
       .number()
       .optional()
       .describe('The most that usage may reach: its own budget, or else what others have left of sharedBudget.'),
+    spentUsd: z.number().optional().describe('What counts against its budget, tokens with no price included.'),
     continuedUsage: plainUsage
       .optional()
       .describe('What its retries, follow-ups and repairs have spent of its budget.'),
@@ -136,6 +142,7 @@ export const runView = z
     waitFor: z.array(z.string()).optional(),
     awaiting: awaiting.optional(),
     originRunId: words,
+    continuedBy: z.array(z.string()).optional().describe('Its newest retries and follow-ups.'),
     pipelineRunId: words,
     temporalUrl: words,
   })
@@ -146,18 +153,29 @@ export const changedRun = runView.and(z.object(effect));
 export type RunView = z.infer<typeof runView>;
 
 /** Runs as clients see them in a list, where long prompts are cut. */
-export async function viewRuns(gateway: Gateway, runs: readonly RunRecord[]): Promise<RunView[]> {
+export async function viewRuns(call: ToolCall, runs: readonly RunRecord[]): Promise<RunView[]> {
   const ids = runs.map(({ id }) => id);
-  const found = await findExtras(gateway.database, ids, MAX.listedPromptBytes + 1);
+  const found = await findExtras(call.database, ids, MAX.listedPromptBytes + 1);
   const extras = new Map(found.map((extra) => [extra.id, extra]));
-  return runs.map((run) => viewOf(gateway, run, extras.get(run.id), MAX.listedPromptBytes));
+  const names = await nameRuns(
+    call,
+    runs.map((run) => ({ ...run, prompt: extras.get(run.id)?.prompt })),
+  );
+  return runs.map((run, index) => viewOf(call, { ...run, ...names[index] }, extras.get(run.id), MAX.listedPromptBytes));
 }
 
-export function viewOf(gateway: Gateway, run: RunRecord, extras: RunExtras | undefined, promptBytes: number): RunView {
+/** One run, with its whole prompt. */
+export async function viewWhole(call: ToolCall, run: RunRecord & RunExtras): Promise<RunView> {
+  const [names] = await nameRuns(call, [run]);
+  return viewOf(call, { ...run, ...names }, run, MAX.promptBytes);
+}
+
+function viewOf(gateway: Gateway, run: RunRecord, extras: RunExtras | undefined, promptBytes: number): RunView {
   const { definition, origin, delivery, source } = run;
   const { prompt, instruction, children = [], afterKeys = [], ownUsage = NO_USAGE, drawnBudgets = [] } = extras ?? {};
   const tightest = tightestOf(drawnBudgets, run.usage, (spent) => chargeOf(spent, gateway.config.limits));
   return shapedAs(runView, {
+    title: run.id,
     ...run,
     ...extras,
     ...run.objects,
@@ -188,6 +206,7 @@ export function viewOf(gateway: Gateway, run: RunRecord, extras: RunExtras | und
     pvcDeleted: run.endedAt ? run.workspaceDeleted : undefined,
     ownUsage,
     budgetUsd: run.budgetUsd ?? tightest?.reachUsd,
+    spentUsd: chargeOf(budgetedUsage(run), gateway.config.limits) || undefined,
     sharedBudget: tightest?.shared,
     instruction: instruction && truncate(instruction, promptBytes),
     temporalUrl: gateway.workflowsUrl && `${gateway.workflowsUrl}/${workflowOf(run)}`,
@@ -200,14 +219,16 @@ function workflowOf({ id, status, startedAt, killReason, spawnGroupId = id }: Ru
   return status === 'blocked' || wasDropped ? spawnGroupId : id;
 }
 
-export async function viewRun(gateway: Gateway, runId: string): Promise<RunView> {
-  const run = await findRunWithExtras(gateway.database, runId, MAX.promptBytes + 1);
+export async function viewRun(call: ToolCall, runId: string): Promise<RunView> {
+  const run = await findRunWithExtras(call.database, runId, MAX.promptBytes + 1);
   if (!run) throw runNotFound(runId);
-  return viewOf(gateway, run, run, MAX.promptBytes);
+  return viewWhole(call, run);
 }
 
 export const listedRun = runView.extend({
-  steps: z.object({ names: z.array(z.string()), counts: z.partialRecord(status, z.number()) }).optional(),
+  steps: z
+    .object({ names: z.array(z.string()), counts: z.partialRecord(status, z.number()), awaiting: z.number() })
+    .optional(),
 });
 
 /** Sharing a run does not share its children, so only a caller who controls the run gets a summary of them. */

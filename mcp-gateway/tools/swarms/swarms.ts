@@ -41,6 +41,7 @@ export const swarmTools = [
     readOnly: true,
     input: strict({
       all: z.boolean().default(false).describe('Also those that have stopped.'),
+      mine: z.boolean().optional().describe('For an admin: only your own.'),
       name: swarmArguments.shape.name.optional().describe('Only your own, of this project.'),
       folder: swarmArguments.shape.folder.describe('Only your own that were started there.'),
       limit: z.int().min(1).max(1000).default(100),
@@ -48,7 +49,7 @@ export const swarmTools = [
     output: z.array(swarmView),
     async handle(filter, call) {
       const { admin, user } = call.caller;
-      const owner = admin && !filter.name && !filter.folder ? undefined : user;
+      const owner = admin && !filter.mine && !filter.name && !filter.folder ? undefined : user;
       const views: SwarmView[] = [];
       for (const swarm of await listSwarms(call.database, { ...filter, owner }))
         views.push(await viewSwarm(call, swarm));

@@ -10,9 +10,10 @@ import type { Gateway } from '../../context';
 
 function statusOfAgent(
   swarm: Swarm,
-  { busy, reason, notBefore }: Agent,
+  { id, busy, reason, notBefore }: Agent,
   run: RunRecord | undefined,
 ): Pick<AgentView, 'status' | 'reason' | 'nextTurnAt'> {
+  if (id > swarm.count) return { status: 'retired' };
   if (swarm.endedAt) return { status: 'stopped' };
   if (!busy || !run)
     return {
@@ -26,15 +27,15 @@ function statusOfAgent(
 
 export async function viewSwarm({ database }: Gateway, swarm: Swarm): Promise<SwarmView> {
   const all = await findAgents(database, swarm.id);
-  const present = all.slice(0, swarm.count);
-  const runIds = present.flatMap(({ runId }) => runId ?? []);
+  const shown = all.filter(({ id, turns }) => id <= swarm.count || turns > 0);
+  const runIds = shown.flatMap(({ runId }) => runId ?? []);
   const [runs, activity, queued, unfinished] = await Promise.all([
     findRuns(database, runIds),
     findLastActivity(database, runIds),
     swarm.endedAt ? 0 : countQueued(database, swarm.url, swarm.branch),
     findUnfinished(database, swarm.id),
   ]);
-  const agents = present.map((agent): AgentView => {
+  const rows = shown.map((agent): AgentView => {
     const run = runs.find(({ id }) => id === agent.runId);
     return {
       ...agent,
@@ -45,6 +46,7 @@ export async function viewSwarm({ database }: Gateway, swarm: Swarm): Promise<Sw
       lastActivityAt: run && activity.get(run.id),
     };
   });
+  const agents = rows.filter(({ id }) => id <= swarm.count);
   const held = agents.every(({ status }) => status === 'suspended') ? agents[0]?.reason : undefined;
   const pause = isStopping(swarm) ? undefined : (whyPaused(swarm) ?? swarm.trouble ?? held);
   return swarmView.parse({
@@ -56,6 +58,8 @@ export async function viewSwarm({ database }: Gateway, swarm: Swarm): Promise<Sw
     fromFolder: swarm.plan.folder === swarm.url,
     queued,
     agents,
+    retired: rows.slice(agents.length),
+    canResume: !isStopping(swarm) && !!whyPaused(swarm),
     tasks: swarm.claims,
     unfinished,
   });

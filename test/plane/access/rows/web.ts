@@ -8,6 +8,8 @@ export const rows = [
     (world) => world.once('held for attention', () => world.heldChild()).then(() => ({})),
     { shows: ({ awaiting }) => awaiting.some(({ owner }) => owner === 'alice') },
   ],
+  ['run.digest', who.people],
+  ['run.seen', who.people],
   ['run.dismiss', who.ownerInPerson, async (world) => ({ runId: await world.endedChild() })],
   ['spend.report', who.people],
   ['spend.report', who.ownerInPerson, { user: 'alice' }],
