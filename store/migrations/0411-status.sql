@@ -20,13 +20,13 @@ create trigger landing_concerns_run after insert or update of state, dismissed
   on landings for each row execute function landing_concerns_run();
 
 -- A run shows what continues it.
-create function run_continued() returns trigger language plpgsql as $$
+create function origin_continued() returns trigger language plpgsql as $$
 begin
   perform announce_run(id, parent_run_id, owner, share) from runs where id = new.origin_run_id;
   return null;
 end $$;
-create trigger run_continued after insert on runs for each row when (new.origin_run_id is not null)
-  execute function run_continued();
+create trigger origin_continued after insert on runs for each row when (new.origin_run_id is not null)
+  execute function origin_continued();
 
 -- It started no run only because the last one had not ended.
 alter table cron_firings add column skipped boolean not null default false;
