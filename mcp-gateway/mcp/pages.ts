@@ -12,7 +12,7 @@ const ROW_BYTES = 380;
 const MOST_ROWS = 1000;
 
 /** Fields of free text. They are cut to the first of these lengths at which the page fits. */
-const PROSE = new Set(['prompt', 'summary', 'reason', 'question', 'body', 'detail', 'description', 'error']);
+const PROSE = new Set(['prompt', 'summary', 'reason', 'question', 'body', 'detail', 'description', 'error', 'problem']);
 const PROSE_BYTES = [400, 200, 100, 60];
 
 type Row = Record<string, unknown>;
@@ -38,6 +38,11 @@ const RUNS: List = {
     ...['awaiting', 'warnings.kind', 'steps', 'usage.costUsd', 'createdAt', 'endedAt'],
   ],
 };
+/** The lists of `run.attention` that are not runs. */
+const OTHER_SECTIONS: Record<string, List> = {
+  landings: { key: 'id', whole: 'repo_landing', fields: ['id', 'branch', 'reason', 'run.id'] },
+  crons: { key: 'name', whole: 'cron_get' },
+};
 const ISSUES: List = {
   key: 'number',
   fields: ['number', 'title', 'state', 'user', 'labels', 'pullRequest', 'draft', 'merged', 'head', 'base', 'body'],
@@ -60,7 +65,7 @@ export const LISTS: Record<string, List> = {
   'party.list': {
     key: 'id',
     whole: 'party_get',
-    fields: ['id', 'name', 'owner', 'lastSeq', 'parentPartyId', 'closed', 'createdAt'],
+    fields: ['id', 'title', 'owner', 'lastSeq', 'parentPartyId', 'closed', 'createdAt'],
   },
   'repo.list': { key: 'name' },
   'repo.queue': { key: 'id', newestBy: 'createdAt', whole: 'repo_landing' },
@@ -151,7 +156,7 @@ function withShortSections(tool: Tool): Tool {
     const cut: string[] = [];
     for (const [name, rows] of sections) {
       const kept = rows.slice(0, limit);
-      const shown = rows.every((row) => 'harness' in row) ? fitted(kept, RUNS, kept.length * rowBytes) : kept;
+      const shown = fitted(kept, OTHER_SECTIONS[name] ?? RUNS, kept.length * rowBytes);
       answer[name] = shown;
       if (shown.length < rows.length) cut.push(name);
     }

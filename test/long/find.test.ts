@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { FAKE, FAKE_HARNESSES, turns } from '../support/fake-agent';
+import { git } from '../support/git';
 import { makeBare } from '../support/git-servers';
 import { ADMIN, ALICE, BOB, gate, spawnLine, usePlane, WAIT_FOR_IDS } from '../support/plane';
 
@@ -92,7 +93,11 @@ test('status says what has happened since the last look', async () => {
     plane.run('echo no compiler >&2; exit 1', {}, token),
     plane.create('exit:Drop the table', { harness: 'stub', approval: true }, token),
   ]);
-  await plane.call('repo.landing', { id: (await plane.call('repo.land', { runId: landed.id }, token)).id }, token);
+  await plane.call(
+    'repo.landing',
+    { id: (await plane.call('repo.land', { runId: landed.id, check: 'true' }, token)).id },
+    token,
+  );
   await plane.untilStatus(held.id, 'suspended');
 
   const peeked = await say(token, 'status', '--peek');
@@ -162,12 +167,11 @@ describe('what needs a person', () => {
 
   test('has a cron that cannot start, but not one that skips a firing, which is recorded', async () => {
     const token = await newUser('frank');
-    const repo = { name: 'passing', url: makeBare({ a: 'a' }), readers: ['*'] };
-    await plane.call('repo.add', repo, ADMIN);
+    git(bare, ['branch', 'passing', 'main']);
     const terms = { schedule: '0 0 1 1 *', harness: 'shell', prompt: 'sleep 600' };
-    const stuck = await plane.call('cron.create', { name: 'stuck', ...terms, repo: repo.name }, token);
+    const stuck = await plane.call('cron.create', { name: 'stuck', ...terms, repo: 'team', ref: 'passing' }, token);
     const busy = await plane.call('cron.create', { name: 'busy', ...terms }, token);
-    await plane.call('repo.remove', { name: repo.name }, ADMIN);
+    git(bare, ['branch', '-D', 'passing']);
     const temporal = await plane.temporal();
     const firings = async (name) => (await plane.call('cron.get', { name }, token)).recentRuns;
     // With no policy of its own, a backfill is treated as the Schedule's own ticks are.
