@@ -38,11 +38,10 @@ const BY_HAND = {
 async function firstRequestBytes(act) {
   model.play([{ text: 'Done.' }]);
   await act();
-  if (process.env.DUMP) writeFileSync(`/tmp/ag/req-${Date.now()}.json`, JSON.stringify(model.turns()[0].body));
   return Buffer.byteLength(JSON.stringify(model.turns()[0].body));
 }
 
-// Codex gives its default model every tool's whole description, and has gpt-5.5 search for MCP tools.
+// Each CLI sends other instructions and tools to an older model than to its default one.
 test.each([
   ['claude-code', undefined],
   ['claude-code', 'claude-sonnet-4-5'],

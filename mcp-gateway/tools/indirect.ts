@@ -15,13 +15,15 @@ const MOST_FOUND = 8;
 /** A search gives the schemas of its best matches while they fit in this, which saves a second call. */
 const FOUND_SCHEMA_BYTES = 4000;
 
+const toolArguments = z.record(z.string(), z.unknown());
+
 const forwarded = strict({
   name: id,
-  // Models often write a free-form object as JSON text.
-  arguments: z.preprocess(
-    (given) => (typeof given === 'string' ? (parseJson(given) ?? given) : given),
-    z.record(z.string(), z.unknown()).optional(),
-  ),
+  // Some models can write an object only if its schema lists its fields.
+  arguments: z
+    .union([toolArguments, z.string().transform((json) => parseJson(json)).pipe(toolArguments)], 'must be an object, or its JSON as text')
+    .optional()
+    .describe('An object, or its JSON as text.'),
 });
 
 const found = z.object({

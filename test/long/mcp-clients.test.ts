@@ -103,7 +103,7 @@ describe('an agent in a run is shown', () => {
     expect(await agent.call('skill_list')).toEqual([{ name: 'review' }]);
 
     const toldWith = async (tools) => {
-      const launch = { harness: 'echo', tools, outputSchema: { type: 'object' }, checkAttempts: 1 };
+      const launch = { harness: 'echo', tools, outputSchema: { required: ['answer'] }, checkAttempts: 1 };
       return plane.output((await plane.run('Go.', launch)).id, 'stdout');
     };
     const [none, usual] = await Promise.all([toldWith('none'), toldWith(undefined)]);
@@ -128,7 +128,7 @@ test("a person's client is shown few tools, or those that it asks for", async ()
   expect(all).toEqual(expect.arrayContaining([...more, 'gh_pr_merge']));
   expect(all.length, 'OpenAI takes no more').toBeLessThanOrEqual(128);
   expect(none).toEqual([]);
-  await expect(overHttp(plane, ALICE, { query: '?tools=corn' })).rejects.toThrow('did you mean \\"cron\\"');
+  await expect(overHttp(plane, ALICE, { query: '?tools=crons' })).rejects.toThrow('did you mean \\"cron\\"');
 });
 
 test('connect --tools goes into the config, and a wrong group changes nothing', async () => {
@@ -226,12 +226,13 @@ describe('a list', () => {
     const ids = [];
     for (let index = 0; index < 41; index++)
       ids.push((await plane.create(`${index} ${'"é" '.repeat(500)}`, HELD, BOB)).id);
+    await plane.untilStatus(ids.at(-1), 'suspended');
     const bob = await overHttp(plane, BOB);
     const pages = await pagesOf(bob, 'run_list');
     expect(pages.map(({ length }) => length)).toEqual([20, 20, 1]);
     expect(pages.flat().map(({ id }) => id)).toEqual(ids.toReversed());
-    expect(pages[0][0]).toMatchObject({
-      prompt: expect.stringMatching(/^40 "é".*truncated/),
+    expect(pages[2][0]).toMatchObject({
+      prompt: expect.stringMatching(/^0 "é".*truncated/),
       awaiting: { kind: 'approval' },
     });
     expect(await bob.call('tool_read', { name: 'run_list' })).toEqual(pages[0]);
