@@ -14,5 +14,7 @@ ${OTHER_TOOLS}`;
 /** What a client is told on first contact. A run's system text already says how to work. */
 export function instructionsFor({ caller, toolChoice }: ToolCall, prefix: string): string | undefined {
   if (prefix || toolChoice === 'none') return undefined;
-  return caller.run ? `Metaprompt's tools, to start children, ask a person and end this run. ${OTHER_TOOLS}` : FOR_PEOPLE;
+  return caller.run
+    ? `Metaprompt's tools, to start children, ask a person and end this run. ${OTHER_TOOLS}`
+    : FOR_PEOPLE;
 }

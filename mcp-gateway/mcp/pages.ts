@@ -70,6 +70,7 @@ export const LISTS: Record<string, List> = {
   'repo.list': { key: 'name' },
   'repo.queue': { key: 'id', newestBy: 'createdAt', whole: 'repo_landing' },
   'run.list': RUNS,
+  'run.reviews': { key: 'id', newestBy: 'createdAt' },
   'session.list': RUNS,
   'subagent.list': { key: 'sessionId', whole: 'subagent_get' },
   'swarm.list': {

@@ -21,7 +21,16 @@ const forwarded = strict({
   name: id,
   // Some models can write an object only if its schema lists its fields.
   arguments: z
-    .union([toolArguments, z.string().transform((json) => parseJson(json)).pipe(toolArguments)], 'must be an object, or its JSON as text')
+    .union(
+      [
+        toolArguments,
+        z
+          .string()
+          .transform((json) => parseJson(json))
+          .pipe(toolArguments),
+      ],
+      'must be an object, or its JSON as text',
+    )
     .optional()
     .describe('An object, or its JSON as text.'),
 });

@@ -61,22 +61,28 @@ async function startSigningProxy() {
   return `http://127.0.0.1:${proxy.address().port}/mcp`;
 }
 
-test.each(Object.keys(APPLY))('the gateway passes all of the conformance suite for %s that applies to it', async (revision) => {
-  const folder = tempFolder('conformance');
-  const suite = [process.execPath, '--import', join(TOP, 'test/support/node-22-fs.mjs'), join(BIN, 'conformance')];
-  const flags = ['--url', await startSigningProxy(), '--suite', 'all', '--spec-version', revision, '-o', folder];
-  const { stderr } = await start([...suite, 'server', ...flags], { env: cleanEnv() }).done;
-  const checksOf = Object.fromEntries(
-    readdirSync(folder).map((name) => [
-      /^server-(.*)-\d{4}-/.exec(name)[1],
-      JSON.parse(readFileSync(join(folder, name, 'checks.json'), 'utf8')),
-    ]),
-  );
-  const applies = (scenario) => !Object.values(SCENARIOS_LEFT_OUT).some((names) => names.test(scenario));
-  expect(Object.keys(checksOf).filter(applies).sort(), stderr.slice(-2000)).toEqual(APPLY[revision].toSorted());
-  for (const scenario of APPLY[revision]) {
-    const checks = checksOf[scenario].filter(({ id }) => !Object.values(CHECKS_LEFT_OUT).flat().includes(id));
-    expect(checks.length, scenario).toBeGreaterThan(0);
-    expect(checks.filter(({ status }) => !['SUCCESS', 'INFO'].includes(status)), scenario).toEqual([]);
-  }
-});
+test.each(Object.keys(APPLY))(
+  'the gateway passes all of the conformance suite for %s that applies to it',
+  async (revision) => {
+    const folder = tempFolder('conformance');
+    const suite = [process.execPath, '--import', join(TOP, 'test/support/node-22-fs.mjs'), join(BIN, 'conformance')];
+    const flags = ['--url', await startSigningProxy(), '--suite', 'all', '--spec-version', revision, '-o', folder];
+    const { stderr } = await start([...suite, 'server', ...flags], { env: cleanEnv() }).done;
+    const checksOf = Object.fromEntries(
+      readdirSync(folder).map((name) => [
+        /^server-(.*)-\d{4}-/.exec(name)[1],
+        JSON.parse(readFileSync(join(folder, name, 'checks.json'), 'utf8')),
+      ]),
+    );
+    const applies = (scenario) => !Object.values(SCENARIOS_LEFT_OUT).some((names) => names.test(scenario));
+    expect(Object.keys(checksOf).filter(applies).sort(), stderr.slice(-2000)).toEqual(APPLY[revision].toSorted());
+    for (const scenario of APPLY[revision]) {
+      const checks = checksOf[scenario].filter(({ id }) => !Object.values(CHECKS_LEFT_OUT).flat().includes(id));
+      expect(checks.length, scenario).toBeGreaterThan(0);
+      expect(
+        checks.filter(({ status }) => !['SUCCESS', 'INFO'].includes(status)),
+        scenario,
+      ).toEqual([]);
+    }
+  },
+);

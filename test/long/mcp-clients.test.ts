@@ -277,7 +277,7 @@ describe('a list', () => {
   test('that needs no argument can be walked to its end, whichever it is', async () => {
     for (const user of ['x', 'y']) await plane.call('token.create', { user }, ADMIN);
     const admin = await overHttp(plane, ADMIN);
-    for (const name of Object.keys(LISTS).filter((name) => !/^(coord|gh|job|task)\.|turns/.test(name))) {
+    for (const name of Object.keys(LISTS).filter((name) => !/^(coord|gh|job|task)\.|turns|reviews/.test(name))) {
       const whole = await plane.call(name, {}, ADMIN);
       expect((await pagesOf(admin, name, { limit: whole.length > 20 ? 20 : 1 })).flat(), name).toHaveLength(
         whole.length,
