@@ -29,6 +29,14 @@ export function report(name, { value, unit, baseline, atMost, atLeast }) {
   if (atLeast !== undefined) expect.soft(judged, name).toBeGreaterThanOrEqual(atLeast);
 }
 
+/** The median of each, taken in turns, so that a change in the machine's load hits both. */
+export async function inTurns(rounds, tasks) {
+  const times = tasks.map(() => []);
+  for (let round = 0; round < rounds; round++)
+    for (const [index, task] of tasks.entries()) times[index].push(await task());
+  return times.map(median);
+}
+
 /** Takes turns, so that both meet the same machine. The first round only warms up. */
 export async function alternate(ours, baseline) {
   const rounds = [];

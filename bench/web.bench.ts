@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { ADMIN, ALICE, BOB, usePlane } from '../test/support/plane';
 import { follow, see, useBrowser } from '../test/web/browser';
-import { median, report, timed } from './report';
+import { inTurns, report, timed } from './report';
 
 const CALLS = 41;
 const LOADS = 9;
@@ -38,14 +38,6 @@ async function seed(plane, count) {
       lateral (select n < 1000 and n / 10 % 10 = 3 as rare, 'run_' || n / 10 * 10 as root) facts
     where id = '${id}' order by n;
     analyze`);
-}
-
-/** The median of each, taken in turns, so that a change in the machine's load hits both. */
-async function inTurns(rounds, tasks) {
-  const times = tasks.map(() => []);
-  for (let round = 0; round < rounds; round++)
-    for (const [index, task] of tasks.entries()) times[index].push(await task());
-  return times.map(median);
 }
 
 test('100,000 stored runs against 1,000', async () => {

@@ -9,8 +9,8 @@ const WORD_CHARACTERS = 40;
 const ALONE = String.raw`\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{Extended_Pictographic}`;
 const WORD = new RegExp(String.raw`[${ALONE}]|(?:(?![${ALONE}])[\p{L}\p{N}\p{M}]){1,1000}`, 'gu');
 
-/** Every id starts with "run_", which would make each run a match for "run". */
-function withoutAccents(text: string): string {
+/** Drops accents, and the "run_" of ids, which would make each run a match for "run". */
+function normalized(text: string): string {
   return text
     .normalize('NFKD')
     .replace(/[\u0300-\u036f\ufe0f]/g, '')
@@ -18,16 +18,17 @@ function withoutAccents(text: string): string {
     .replace(/\brun_(?=[0-9a-f]{4})/gi, '');
 }
 
-/** The words of each stretch of text between spaces. */
+/** The words of each distinct stretch of text between spaces. */
 function* chunksOf(text: string): Generator<string[]> {
-  for (const [chunk] of withoutAccents(text).matchAll(/\S+/g)) {
+  for (const chunk of new Set(normalized(text).split(/\s+/))) {
     const words = chunk.match(WORD);
     if (words) yield words;
   }
 }
 
 function termOf(word: string): string {
-  return [...word.toLowerCase().replaceAll('ς', 'σ')].slice(0, WORD_CHARACTERS).join('');
+  const term = word.toLowerCase().replaceAll('ς', 'σ');
+  return term.length > WORD_CHARACTERS ? [...term].slice(0, WORD_CHARACTERS).join('') : term;
 }
 
 /** Each word with the one that is joined to it, so that "src/date.ts" is not found in "src/a.ts and date.js". */

@@ -73,15 +73,14 @@ export function pageOf(filter: RunFilter, bind: Bind): string {
   return `where seq = any(array(${pages.join(' union all ')})) ${page}`;
 }
 
-/** `clauseOf` writes what follows `from runs`. */
-export function selectBound(db: Queryable, clauseOf: (bind: Bind) => string): Promise<RunRecord[]> {
+/** The SQL that `write` returns, with the values that it bound. */
+export function bound(write: (bind: Bind) => string): [sql: string, values: unknown[]] {
   const values: unknown[] = [];
-  const clause = clauseOf((value) => `$${values.push(value)}`);
-  return selectRuns(db, clause, values);
+  return [write((value) => `$${values.push(value)}`), values];
 }
 
 export function listRuns(db: Queryable, filter: RunFilter): Promise<RunRecord[]> {
-  return selectBound(db, (bind) => pageOf(filter, bind));
+  return selectRuns(db, ...bound((bind) => pageOf(filter, bind)));
 }
 
 export interface StepSummary {

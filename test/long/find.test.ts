@@ -65,21 +65,29 @@ describe('a search', () => {
     expect(await asBob('apple')).toEqual([]);
   });
 
-  test('has pages, in either order, beyond the runs that it tries one by one', async () => {
-    const agents = Array.from({ length: 45 }, (_, index) => ({
-      id: `s${index}`,
-      approval: index === 0,
-      after: index ? ['s0'] : [],
-      prompt: index % 22 === 0 ? 'exit:walnut' : 'exit:plain',
-    }));
-    const { runId, runIds } = await plane.call('pipeline.run', { harness: 'stub', agents });
-    const wanted = [runIds.s0, runIds.s22, runIds.s44];
-    for (const newestFirst of [false, true]) {
-      const first = await find('walnut', { newestFirst, limit: 2 });
-      const rest = await find('walnut', { newestFirst, limit: 2, cursor: first[1] });
-      expect([...first, ...rest]).toEqual(newestFirst ? wanted.toReversed() : wanted);
-    }
-    await plane.call('run.kill', { runId });
+  test('has pages in either order, and keeps to what a reader may see, among many runs', async () => {
+    const token = await newUser('ivy');
+    const { root, steps } = await plane.pipeline([{ id: 'only', prompt: 'true' }]);
+    // Copies of that pipeline, as an upgrade finds them. Three steps, far from either end, have the word.
+    await plane.sql(`insert into runs (id, owner, kind, harness, status, root_run_id, ancestors, parent_run_id, party_id,
+        spawn_key, after, settings, prompt, usage, ended_at)
+      select id || n, 'ivy', kind, harness, status, root_run_id || n, array_remove(array[parent_run_id || n], null),
+        parent_run_id || n, party_id, spawn_key, after, settings, case when n in (400, 500, 600) then prompt || ' walnut' end, usage, ended_at
+      from runs, generate_series(1, 1100) n where root_run_id = '${root.id}' order by n, seq`);
+    for (const [rootsOnly, { id }] of [
+      [false, steps.only],
+      [true, root],
+    ])
+      for (const newestFirst of [false, true]) {
+        const first = await find('walnut', { rootsOnly, newestFirst, limit: 2 }, token);
+        const rest = await find('walnut', { rootsOnly, newestFirst, limit: 2, cursor: first[1] }, token);
+        const wanted = [400, 500, 600].map((n) => id + n);
+        expect([...first, ...rest]).toEqual(newestFirst ? wanted.toReversed() : wanted);
+      }
+    await plane.sql(`update runs set share = '{user:jo}' where owner = 'ivy' and id <> $1`, [steps.only.id + 500]);
+    const reader = await newUser('jo');
+    expect(await find('walnut', { limit: 5 }, reader)).toEqual([400, 600].map((n) => steps.only.id + n));
+    expect(await find('walnut', { limit: 5, rootsOnly: true }, reader)).toEqual([]);
   });
 });
 
