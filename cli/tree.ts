@@ -1,6 +1,7 @@
 import stringWidth from 'string-width';
 import { cost } from '../core/budgets/cost';
 import { duration } from '../core/duration';
+import { type Timed, workedMs } from '../core/runs/holds';
 import type { RunStatus } from '../core/runs/run';
 import { warningMark } from '../core/verdicts/warning-text';
 import type { Progress } from '../mcp-gateway/tool-types';
@@ -30,8 +31,9 @@ export function nameOf(run: Progress): string {
   return run.spawnKey ?? run.runId;
 }
 
-export function elapsed({ startedAt, endedAt = Date.now() }: { startedAt?: number; endedAt?: number }): string {
-  return startedAt ? duration(endedAt - startedAt) : '';
+/** The time that it has worked. */
+export function elapsed(run: Timed): string {
+  return run.startedAt ? duration(workedMs(run, Date.now())) : '';
 }
 
 export function costOf(run: Progress): string {

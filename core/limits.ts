@@ -63,6 +63,7 @@ export const MAX = {
   /** Escaped as JSON, a line still fits in a batch. */
   logLineCharacters: 16 * KiB,
   toolTextBytes: 2000,
+  namedModels: 20,
   vcsOutputBytes: MiB,
   loginBytes: 256 * KiB,
 

@@ -1,8 +1,10 @@
-import { type PickRule, pickBy } from '../../core/runs/candidates';
+import { type Contender, type PickRule, pickBy } from '../../core/runs/candidates';
+import { holdsOf } from '../../core/runs/holds';
 import { labelOf, type RunRecord } from '../../core/runs/run';
 import { listed } from '../../core/text';
 import { findSnapshot } from '../../store/repos/snapshots';
 import { requestKill, updateRun } from '../../store/runs/changes';
+import { findPauses } from '../../store/runs/pauses';
 import { findOutputs, findRuns, setOutput } from '../../store/runs/runs';
 import { git } from '../../vcs/git';
 import type { ActivityContext } from '../context';
@@ -39,8 +41,10 @@ export async function finishChoice(context: ActivityContext, run: RunRecord, rul
   const judge = before.find(({ origin, skipped }) => origin.kind === 'judge' && !skipped);
   const verdict = outputs.get(judge?.id ?? '') as { winner: string; reason?: string } | undefined;
   const judged = passed.find((one) => labelOf(one) === verdict?.winner);
-  const measure = async (one: RunRecord): Promise<RunRecord & { changedLines: number }> => ({
+  const pauses = await findPauses(database, run.after);
+  const measure = async (one: RunRecord): Promise<RunRecord & Contender> => ({
     ...one,
+    holds: holdsOf(pauses.get(one.id), one.endedAt),
     changedLines: rule === 'smallest' ? await changedLines(context, one) : 0,
   });
   const winner = judged ?? (pickBy(rule, await Promise.all(passed.map(measure))) as RunRecord);

@@ -3,6 +3,7 @@
 import type { Limits } from '../config/limits';
 import { addUsage, NO_USAGE, type Usage, usageBy } from '../runs/run';
 import { chargeOf } from './budget';
+import type { ModelUsage } from './by-model';
 
 /** An attempt's spending so far. The figures are totals, so a report can be repeated or lost. */
 export interface LedgerEntry {
@@ -10,6 +11,8 @@ export interface LedgerEntry {
   /** Grows with every change. */
   seq: number;
   total: Usage;
+  /** The parts of `total` whose models are known. */
+  models?: ModelUsage[];
   /** An estimate for the requests that have been sent and not yet answered. */
   underWay: Usage;
 }

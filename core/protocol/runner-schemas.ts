@@ -26,7 +26,16 @@ export const claim: z.ZodType<Claim> = z.object({
 
 export const attemptName = z.object({ runId: id, attempt: z.int32() });
 
-const ledgerEntry = z.object({ attempt: z.int32(), seq: z.int32(), total: usage, underWay: usage });
+const ledgerEntry = z.object({
+  attempt: z.int32(),
+  seq: z.int32(),
+  total: usage,
+  underWay: usage,
+  models: z
+    .array(z.object({ model: words, usage }))
+    .optional()
+    .catch(undefined),
+});
 
 export const ledgerReport: z.ZodType<LedgerReport> = ledgerEntry.extend({
   runId: id,

@@ -1,17 +1,17 @@
+import { type Timed, workedMs } from './holds';
+
 export const PICK_RULES = ['first', 'cheapest', 'fastest', 'smallest'] as const;
 export type PickRule = (typeof PICK_RULES)[number];
 
-export interface Contender {
+export interface Contender extends Timed {
   usage: { costUsd: number; unpricedTokens: number };
-  startedAt?: number;
-  endedAt?: number;
   changedLines: number;
 }
 
 const SCORES: Record<PickRule, (contender: Contender) => number[]> = {
   first: () => [],
   cheapest: ({ usage }) => [usage.costUsd, usage.unpricedTokens],
-  fastest: ({ startedAt = 0, endedAt = 0 }) => [endedAt - startedAt],
+  fastest: (contender) => [workedMs(contender, contender.endedAt ?? 0)],
   smallest: ({ changedLines }) => [changedLines],
 };
 

@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
 import type { Readable, Transform } from 'node:stream';
+import type { ModelUsage } from '../../core/budgets/by-model';
 import type { Price } from '../../core/config/harnesses';
 import type { Fingerprint } from '../../core/host/secret-search';
 import type { Usage } from '../../core/runs/run';
@@ -40,6 +41,8 @@ export interface ModelAnswer {
 export interface CliUsage {
   /** The usage that the CLI itself has reported. */
   reported?: Usage;
+  /** The parts of that for which it named a model. */
+  models?: ModelUsage[];
   /** For a CLI that has reported nothing. */
   estimate?: Usage;
   /** The CLI's own requests are known not to pass the proxy, so its figure and the proxy's are of different things. */

@@ -27,7 +27,7 @@ import { Ledger, type LedgerOptions, type Spending } from './ledger';
 import { type Pricer, RequestCost, worstCaseOf } from './request-cost';
 import { type RequestFacts, readRequestFacts } from './request-facts';
 import { routeOf } from './routes';
-import { TurnTally } from './turn-tally';
+import { addCounts, type Count, TurnTally } from './turn-tally';
 
 /** An answer that nobody waits for is read on for this long, in case it states its cost. */
 const DRAIN_MS = 3000;
@@ -53,7 +53,7 @@ export class MeteringProxy implements ModelProxy {
   private readonly limiter: BudgetLimiter;
   private readonly underWay = new Map<RequestCost, { abandon(): void; settled: Promise<void> }>();
   private turn = this.newTurn();
-  private earlierTurns = NO_USAGE;
+  private earlierTurns: Count = { usage: NO_USAGE };
   /** The last and the highest cost among the requests whose answers stated one. */
   private last?: Usage;
   private dearestUsd?: number;
@@ -125,7 +125,7 @@ export class MeteringProxy implements ModelProxy {
     for (const { abandon } of requests) abandon();
     await Promise.all(requests.map(({ settled }) => settled));
     const { total } = this.turn;
-    this.earlierTurns = addUsage(this.earlierTurns, total.usage);
+    this.earlierTurns = addCounts(this.earlierTurns, total);
     this.turn = this.newTurn();
     this.turn.hasMetered = this.underWay.size > 0;
     return total;
@@ -142,8 +142,10 @@ export class MeteringProxy implements ModelProxy {
   }
 
   private spending(): Spending {
+    const { usage, models } = addCounts(this.earlierTurns, this.turn.total);
     return {
-      total: addUsage(this.earlierTurns, this.turn.total.usage),
+      total: usage,
+      models,
       underWay: [...this.underWay.keys()].map((cost) => this.atLeastLast(cost.usage)).reduce(addUsage, NO_USAGE),
       committedUsd: this.limiter.committedUsd,
       proxied: this.proxied,
@@ -251,11 +253,11 @@ export class MeteringProxy implements ModelProxy {
 
   private charge(cost: RequestCost, isWhole: boolean): void {
     cost.end(isWhole);
-    const { usage, basis } = cost;
+    const { usage, basis, model } = cost;
     const usd = chargeOf(usage, this.options.limits);
-    if (basis !== 'stated') this.turn.add(basis === 'cut' ? this.atLeastLast(usage) : usage, basis);
+    if (basis !== 'stated') this.turn.add(basis === 'cut' ? this.atLeastLast(usage) : usage, basis, model);
     else if (usd > 0) {
-      this.turn.add(usage, basis);
+      this.turn.add(usage, basis, model);
       this.last = usage;
       this.dearestUsd = Math.max(usd, this.dearestUsd ?? 0);
     }

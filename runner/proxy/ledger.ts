@@ -2,6 +2,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { chargeOf } from '../../core/budgets/budget';
+import type { ModelUsage } from '../../core/budgets/by-model';
 import { LEDGER_REFRESH_MS, type LedgerEntry, type LedgerReport, type Reservation } from '../../core/budgets/ledger';
 import type { Limits } from '../../core/config/limits';
 import { messageOf } from '../../core/errors';
@@ -27,6 +28,7 @@ export interface LedgerOptions {
 
 export interface Spending {
   total: Usage;
+  models?: ModelUsage[];
   underWay: Usage;
   /** The most that the requests under way can cost. */
   committedUsd: number;
@@ -116,8 +118,8 @@ export class Ledger {
 
   private save(): LedgerEntry {
     const { attempt } = this.options;
-    const { total, underWay } = this.spending();
-    const entry = { attempt, seq: ++this.seq, total, underWay };
+    const { total, models, underWay } = this.spending();
+    const entry = { attempt, seq: ++this.seq, total, models, underWay };
     try {
       writeJson(this.fileOf(attempt), entry);
       this.isSaved = true;

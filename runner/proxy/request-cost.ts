@@ -50,6 +50,11 @@ export class RequestCost {
     this.isWhole = isWhole;
   }
 
+  /** As it was asked for. An answer adds a date to that name. */
+  get model(): string | undefined {
+    return this.facts.model ?? this.stated.model;
+  }
+
   get basis(): Basis {
     if (this.stated.isFinal) return 'stated';
     return this.isWhole && !this.stated.figures ? 'silent' : 'cut';

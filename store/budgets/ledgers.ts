@@ -1,4 +1,5 @@
 import { type Cap, isReached } from '../../core/budgets/budget';
+import { addByModel, type ModelUsage } from '../../core/budgets/by-model';
 import {
   changeOf,
   estimateOfLost,
@@ -22,6 +23,11 @@ const IS_LIVE = 'select from attempts where run_id = $1 and attempt = $2 and end
 /** Recalling this many proxies frees a share of budget, without waking every runner at each start. */
 const MOST_RECALLED = 4;
 
+interface Counted {
+  counted: Usage;
+  models: ModelUsage[];
+}
+
 /** Counts what is new in a proxy's report, and sets budget aside for what follows. The tree must be locked. */
 export async function takeReport(
   transaction: Transaction,
@@ -29,23 +35,23 @@ export async function takeReport(
   report: LedgerReport,
   limits: Limits,
 ): Promise<Reservation> {
-  const { attempt, seq, total, underWay, proxied, heldUsd, isLast } = report;
-  const [known] = await transaction.query<{ seq: number; counted: Usage; reservedUsd: number; closed: boolean }>(
-    'select seq, counted, reserved_usd, closed from ledgers where run_id = $1 and attempt = $2',
+  const { attempt, seq, total, models = [], underWay, proxied, heldUsd, isLast } = report;
+  const [known] = await transaction.query<Counted & { seq: number; reservedUsd: number; closed: boolean }>(
+    'select seq, counted, models, reserved_usd, closed from ledgers where run_id = $1 and attempt = $2',
     [run.id, attempt],
   );
   if (known && (known.closed || known.seq > seq)) return { usd: 0, capped: false };
   if (!known && attempt > 1) await closeLedgers(transaction, run, limits, report.earlier, attempt);
-  await count(transaction, run, changeOf(total, known?.counted ?? NO_USAGE), limits);
+  await count(transaction, run, known, { counted: total, models }, limits);
 
   await lockReservations(transaction, run);
   const reservation = isLast ? { usd: 0, capped: false } : await reserve(transaction, run, report, limits);
   // A reservation shrinks only once the proxy confirms it, since the proxy may be acting on any earlier answer.
   const reservedUsd = Math.max(reservation.usd, heldUsd, known?.seq === seq ? known.reservedUsd : 0);
   await transaction.query(
-    `insert into ledgers values ($1, $2, $3, $4, $5, $6, $7, $8) on conflict (run_id, attempt) do update
-     set seq = $3, counted = $4, under_way = $5, proxied = $6, reserved_usd = $7, closed = $8, reported_at = now()`,
-    [run.id, attempt, seq, total, underWay, proxied, reservedUsd, isLast],
+    `insert into ledgers values ($1, $2, $3, $4, $5, $6, $7, $8, now(), now(), $9) on conflict (run_id, attempt) do update
+     set seq = $3, counted = $4, under_way = $5, proxied = $6, reserved_usd = $7, closed = $8, models = $9, reported_at = now()`,
+    [run.id, attempt, seq, total, underWay, proxied, reservedUsd, isLast, JSON.stringify(models)],
   );
   return reservation;
 }
@@ -62,8 +68,8 @@ export async function closeLedgers(
   found: readonly LedgerEntry[] = [],
   before?: number,
 ): Promise<void> {
-  const ledgers = await transaction.query<LostLedger & { attempt: number; seq: number; closed: boolean }>(
-    `select attempt, seq, counted, under_way, proxied, reserved_usd, closed,
+  const ledgers = await transaction.query<LostLedger & Counted & { attempt: number; seq: number; closed: boolean }>(
+    `select attempt, seq, counted, models, under_way, proxied, reserved_usd, closed,
        extract(epoch from reported_at - opened_at)::float * 1000 as heard_ms,
        extract(epoch from coalesce(ended_at, now()) - reported_at)::float * 1000 as unheard_ms
      from ledgers left join attempts using (run_id, attempt) where run_id = $1 and (attempt < $2) is not false`,
@@ -78,17 +84,26 @@ export async function closeLedgers(
     const total = entry
       ? addUsage(entry.total, entry.underWay)
       : addUsage(counted, estimateOfLost(known as LostLedger, limits));
-    await count(transaction, run, changeOf(total, counted), limits);
+    const models = (entry ?? known)?.models ?? [];
+    await count(transaction, run, known, { counted: total, models }, limits);
     await transaction.query(
-      `insert into ledgers values ($1, $2, 0, $3, $4, false, 0, true)
-       on conflict (run_id, attempt) do update set counted = $3, closed = true`,
-      [run.id, attempt, total, NO_USAGE],
+      `insert into ledgers values ($1, $2, 0, $3, $4, false, 0, true, now(), now(), $5)
+       on conflict (run_id, attempt) do update set counted = $3, models = $5, closed = true`,
+      [run.id, attempt, total, NO_USAGE, JSON.stringify(models)],
     );
   }
 }
 
-async function count(transaction: Transaction, run: RunRecord, change: Usage, limits: Limits): Promise<void> {
-  if (Object.values(change).some(Boolean)) await recordUsage(transaction, run, change, limits);
+async function count(
+  transaction: Transaction,
+  run: RunRecord,
+  before: Counted | undefined,
+  now: Counted,
+  limits: Limits,
+): Promise<void> {
+  const change = changeOf(now.counted, before?.counted ?? NO_USAGE);
+  const models = addByModel(now.models, before?.models, -1, Number.POSITIVE_INFINITY);
+  if (Object.values(change).some(Boolean) || models.length) await recordUsage(transaction, run, change, limits, models);
 }
 
 /** Each cap over a run is its owner's, or that of an owner whose work it continues. So the locks are by owner. */

@@ -1,4 +1,5 @@
 import { type Cap, chargeOf, isReached } from '../../core/budgets/budget';
+import type { ModelUsage } from '../../core/budgets/by-model';
 import { costInWords } from '../../core/budgets/cost';
 import { budgetedUsage } from '../../core/budgets/shared-budget';
 import type { Limits } from '../../core/config/limits';
@@ -8,6 +9,7 @@ import { markAttended } from '../runs/questions';
 import { chargeSwarm } from '../swarms/swarms';
 import { topics } from '../wakeups';
 import { chargeDrawnBudgets, DRAWING_ON, wakeDrawingRuns } from './shared-budgets';
+import { ADD_SPEND, spendOf } from './spend';
 
 const TODAY = `(now() at time zone 'utc')::date`;
 
@@ -22,6 +24,7 @@ export async function recordUsage(
   run: RunRecord,
   spent: Usage,
   limits: Limits,
+  models: readonly ModelUsage[] = [],
 ): Promise<void> {
   const line = await transaction.query<{ id: string; usage: Usage; ownUsage?: Usage }>(
     'select id, usage, own_usage from runs where id = any($1)',
@@ -35,21 +38,10 @@ export async function recordUsage(
       transaction.send({ workflowId: id, signal: 'costChanged', argument: costInWords(total) });
   }
   const drawnOn = await chargeDrawnBudgets(transaction, run, spent);
-  const model = run.definition.model?.id ?? 'default';
   await transaction.query(
-    `with reported as (
-       insert into spend values (${TODAY}, $1, $3, $4, $5, $6, $7) on conflict (owner, day, repo, model) do update
-       set cost_usd = spend.cost_usd + $5, tokens = spend.tokens + $6, unpriced_tokens = spend.unpriced_tokens + $7)
-     insert into daily_spend values ($1, ${TODAY}, $2) on conflict (owner, day) do update set usd = daily_spend.usd + $2`,
-    [
-      run.owner,
-      chargeOf(spent, limits),
-      run.source?.name ?? '',
-      model === 'default' ? `${run.harness} default` : model,
-      spent.costUsd,
-      spent.inputTokens + spent.outputTokens + spent.cacheReadTokens + spent.cacheWriteTokens,
-      spent.unpricedTokens,
-    ],
+    `with reported as (${ADD_SPEND})
+     insert into daily_spend values ($1, ${TODAY}, $4) on conflict (owner, day) do update set usd = daily_spend.usd + $4`,
+    [run.owner, run.source?.name ?? '', JSON.stringify(spendOf(run, spent, models)), chargeOf(spent, limits)],
   );
   transaction.emit('spent', { run, usage: spent });
   for (const id of [run.rootRunId, ...drawnOn]) await chargeSwarm(transaction, id, spent, limits);

@@ -96,7 +96,7 @@ export async function answer(
   by: string,
 ): Promise<Question | undefined> {
   const [question] = await transaction.query<Question>(
-    `update questions set approved = $2, answer = $3, answered_by = $4
+    `update questions set approved = $2, answer = $3, answered_by = $4, answered_at = now()
      where id = (select (select id ${OPEN_QUESTIONS}) from runs where id = $1) returning ${COLUMNS}`,
     [runId, approved, text, by],
   );

@@ -1,11 +1,14 @@
 import type { DrawnBudget } from '../../core/budgets/shared-budget';
 import type { Awaiting } from '../../core/runs/awaiting';
+import type { Pause } from '../../core/runs/holds';
 import type { NewRun } from '../../core/runs/plan';
 import { NO_USAGE, type RunRecord, type Source, type Usage } from '../../core/runs/run';
 import { DRAWN_BUDGETS } from '../budgets/shared-budgets';
+import { USED_MODELS } from '../budgets/spend';
 import type { Queryable, Transaction } from '../database';
 import { SIDE_BRANCHES } from '../repos/side-work';
 import { appendSystemLine } from './logs';
+import { PAUSES } from './pauses';
 import { AWAITING } from './questions';
 import { fromRow, type RunRow, toRow } from './settings';
 
@@ -183,6 +186,8 @@ export interface RunExtras {
   resumeSuffix?: string;
   waitFor?: string[];
   sideBranches: string[];
+  pauses?: Pause[];
+  usedModels?: string[];
   /** Its parent, if that is a pipeline. */
   pipelineRunId?: string;
   awaiting?: Awaiting;
@@ -198,6 +203,8 @@ const EXTRA_COLUMNS = `substr(prompt, 1, $2) as prompt,
   case when origin_run_id is not null then ${DRAWN_BUDGETS} end as drawn_budgets,
   (select parent.id from runs parent where parent.id = runs.parent_run_id and parent.kind = 'pipeline') as pipeline_run_id,
   ${SIDE_BRANCHES} as side_branches,
+  case when started_at is not null then ${PAUSES} end as pauses,
+  case when own_usage is not null then ${USED_MODELS} end as used_models,
   (select substr(text, 1, $2) from messages where run_id = runs.id and kind = 'instruction' order by seq desc limit 1) as instruction,
   (select text from messages where run_id = runs.id and kind = 'resume' order by seq desc limit 1) as resume_suffix,
   (select outcome->'waitFor' from attempts where run_id = runs.id and attempt = runs.attempt and runs.status = 'suspended') as wait_for,

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { tempFolder } from '../support/cli';
 import { makeRepo } from '../support/git';
-import { ALICE, BOB, callLine, usePlane } from '../support/plane';
+import { ADMIN, ALICE, BOB, callLine, usePlane } from '../support/plane';
 import { startDocsServer, startServer } from '../support/servers';
 
 const KEY = 'my-key-0123456789';
@@ -100,6 +100,23 @@ test('its events become the transcript, priced by the config', async () => {
   expect(await plane.output(result.id, 'stdout')).toBe(
     '> read {"path":"a"}\n! no such file\n{"other":"json"}\nFinished.\n***\n',
   );
+});
+
+test('spending goes by the models that its events name, and by no secret', async () => {
+  const { token } = await plane.call('token.create', { user: 'spender' }, ADMIN);
+  const events = print(
+    { type: 'usage', model: 'tiny', inputTokens: 10, costUsd: 0.5 },
+    { type: 'usage', model: KEY, inputTokens: 20, costUsd: 0.25 },
+    { type: 'usage', model: 'tiny', inputTokens: 30, costUsd: 0.5 },
+    { type: 'usage', inputTokens: 5, costUsd: 0.125 },
+  );
+  const { usedModels } = await plane.run(events, { harness: 'mine', model: 'default' }, token);
+  expect(usedModels.toSorted()).toEqual(['***', 'tiny']);
+  expect((await plane.call('spend.report', {}, token)).model).toMatchObject([
+    { name: 'tiny', costUsd: 1, tokens: 40 },
+    { name: '***', costUsd: 0.25, tokens: 20 },
+    { name: 'mine default', costUsd: 0.125, tokens: 5 },
+  ]);
 });
 
 describe('outcomes', () => {

@@ -70,7 +70,10 @@ describe('the meter', () => {
     const report = async ({ reported }) => {
       total = reported;
     };
-    return { meter: new Meter({ spec: { prices }, proxy: { report } }), total: () => total };
+    return {
+      meter: new Meter({ spec: { prices }, log: { masker: new Masker([]) }, proxy: { report } }),
+      total: () => total,
+    };
   }
 
   test("counts each token once, whichever requests it saw before the CLI's totals", () => {

@@ -11,8 +11,8 @@ import type { Step } from './steps';
 const TICKS = [0, 0.25, 0.5, 0.75, 1];
 
 /** A bar without an end reaches to the present, which is one variable for all of them. */
-function Bar({ look, from, to }: { look: string; from: number; to?: number }): JSX.Element {
-  return <span class={`span ${look}`} style={{ '--from': from, '--to': to ?? 'var(--whole)' }} />;
+function Bar({ look, from, to, title }: { look: string; from: number; to?: number; title?: string }): JSX.Element {
+  return <span class={`span ${look}`} title={title} style={{ '--from': from, '--to': to ?? 'var(--whole)' }} />;
 }
 
 function Row({ step: { run, readyAt, critical }, zero }: { step: Step; zero: number }): JSX.Element {
@@ -34,9 +34,15 @@ function Row({ step: { run, readyAt, critical }, zero }: { step: Step; zero: num
       <span class="wide muted">{run.harness}</span>
       <span class="track">
         {ready !== undefined && <Bar look="queued" from={ready} to={started ?? ended} />}
-        {started !== undefined && <Bar look={`ran ${toneOf(run.status)}`} from={started} to={ended} />}
+        {started !== undefined && (
+          <Bar look={`ran ${toneOf(run.endedAt ? run.status : 'running')}`} from={started} to={ended} />
+        )}
+        {run.holds?.map(({ cause, from, to }) => (
+          <Bar key={from} look="hold held" title={`Held: ${cause}`} from={from - zero} to={since(to)} />
+        ))}
         <span class="unseen">
           {waited}
+          {run.holds && `, held (${[...new Set(run.holds.map(({ cause }) => cause))].join(', ')})`}
           {critical && ', on the critical path'}
         </span>
       </span>
@@ -67,7 +73,10 @@ export function Timeline({ steps }: { steps: Step[] }): JSX.Element {
       <ol aria-label="Timeline of steps">{rows}</ol>
       <p class="legend">
         <span>
-          <span class="span queued" /> Queued or held
+          <span class="span queued" /> Queued
+        </span>
+        <span>
+          <span class="span hold held" /> Held
         </span>
         <span>
           <span class="span ran good" /> Running

@@ -17,7 +17,7 @@ import { TemporalLink } from '../temporal';
 import { firstLine, plain, readable, tokensOf } from '../ui/format';
 import { Choices, Facts, Heading, Loaded, Output } from '../ui/parts';
 import { isOverBudget, Status, stateOf, toneOf } from '../ui/status';
-import { Elapsed, When } from '../ui/time';
+import { Elapsed, Held, When } from '../ui/time';
 import { Warnings } from '../ui/warnings';
 import { Artifacts } from './artifacts';
 import { Attempts } from './attempts';
@@ -44,7 +44,7 @@ function RunFacts({ run }: { run: Run }): JSX.Element {
     <Facts
       of={{
         harness: run.kind !== 'pipeline' && run.harness,
-        model: run.model !== 'none' && run.model,
+        model: plain(run.usedModels?.join(', ') ?? '') || (run.model !== 'none' && run.model),
         repo: repo && (
           <>
             {repo} <code class="muted">{sha?.slice(0, 8)}</code>
@@ -53,6 +53,7 @@ function RunFacts({ run }: { run: Run }): JSX.Element {
         owner: run.owner,
         created: <When at={run.createdAt} />,
         time: <Elapsed {...run} />,
+        held: run.holds && <Held {...run} />,
         cost: (
           <>
             {cost(usage)} {budgetUsd !== undefined && <span class="muted">of {dollars(budgetUsd)}</span>}

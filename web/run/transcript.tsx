@@ -38,6 +38,7 @@ function Part({ block }: { block: Block }): JSX.Element {
     <details class={block.failed ? 'call failed' : 'call'}>
       <summary>
         <strong>{plain(block.name)}</strong> <span>{gist}</span> {block.failed && <em>failed</em>}
+        {block.lines === 0 && <small class="muted">no result</small>}
       </summary>
       {whole && <pre>{whole}</pre>}
       {block.text && <pre class="result">{plain(block.text)}</pre>}

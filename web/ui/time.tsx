@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
 import { duration } from '../../core/duration';
+import { heldMs, type Timed, workedMs } from '../../core/runs/holds';
 import { Store, useStore } from '../data/store';
 import { fromNow, moment } from './format';
 
@@ -15,9 +16,25 @@ export function useNow(ticking: boolean): number {
   return Date.now();
 }
 
-export function Elapsed({ startedAt, endedAt }: { startedAt?: number; endedAt?: number }): JSX.Element {
-  const now = useNow(!!startedAt && !endedAt);
-  return <span class="figure">{startedAt ? duration((endedAt ?? now) - startedAt) : '–'}</span>;
+/** The time at work. */
+export function Elapsed(run: Timed): JSX.Element {
+  const now = useNow(!!run.startedAt && !run.endedAt);
+  return (
+    <span class="figure" title={run.holds && `and held for ${duration(heldMs(run, now))}`}>
+      {run.startedAt ? duration(workedMs(run, now)) : '–'}
+    </span>
+  );
+}
+
+/** The time for which a run was held, and why. */
+export function Held(run: Timed): JSX.Element {
+  const now = useNow(!run.endedAt);
+  return (
+    <>
+      {duration(heldMs(run, now))}{' '}
+      <span class="muted">{[...new Set(run.holds?.map(({ cause }) => cause))].join(', ')}</span>
+    </>
+  );
 }
 
 export function When({ at }: { at: number }): JSX.Element {

@@ -3,17 +3,19 @@ import { z } from 'zod';
 import { canReadRun } from '../../../core/access/callers';
 import { MAX } from '../../../core/limits';
 import { lineEvent, logLine } from '../../../core/protocol/log-schemas';
+import { holdsOf } from '../../../core/runs/holds';
 import type { RunRecord } from '../../../core/runs/run';
 import { id, refusalAt, strict } from '../../../core/schema';
 import { truncate } from '../../../core/text';
 import { readableRuns } from '../../../services/access/guards';
 import { waitFor } from '../../../services/runs/waiting';
 import { readLogs } from '../../../store/runs/logs';
+import { findPauses } from '../../../store/runs/pauses';
 import { findOpenQuestions } from '../../../store/runs/questions';
 import { findChildren, findDescendants, findRuns } from '../../../store/runs/runs';
 import { topics } from '../../../store/wakeups';
 import { aliasOf, defineTool, shapedAs, type ToolCall, timeoutSeconds } from '../../mcp/tool';
-import { awaiting, status, time, warnings, words } from './views';
+import { awaiting, holds, status, time, warnings, words } from './views';
 import { runIds } from './waits';
 
 const PROGRESS_LINES = 5;
@@ -80,6 +82,7 @@ const progressView = z.object({
   warnings: warnings.optional(),
   startedAt: time,
   endedAt: time,
+  holds,
 });
 
 const progress = defineTool({
@@ -103,6 +106,7 @@ const progress = defineTool({
     const ids = runs.map((run) => run.id);
     const tails = await readLogs(call.database, ids, undefined, PROGRESS_LINES);
     const questions = await findOpenQuestions(call.database, ids);
+    const pauses = await findPauses(call.database, ids);
     return runs.map((run) => {
       const tail = tails[run.id] ?? [];
       return shapedAs(progressView, {
@@ -115,6 +119,7 @@ const progress = defineTool({
         lastLines: tail.map(({ chunk }) => truncate(chunk.trimEnd(), PROGRESS_LINE_BYTES)),
         question: questions.get(run.id)?.question,
         awaiting: questions.get(run.id),
+        holds: holdsOf(pauses.get(run.id), run.endedAt),
       });
     });
   },

@@ -6,6 +6,7 @@ import { whyNetworkIsOpen } from '../../../core/config/network';
 import { MAX } from '../../../core/limits';
 import { networkOf } from '../../../core/network/network';
 import { pickFields } from '../../../core/runs/definition';
+import { HOLD_CAUSES, holdsOf } from '../../../core/runs/holds';
 import { finalRole, purposeOf } from '../../../core/runs/origin';
 import { FINAL_STATUSES, LIVE_STATUSES, NO_USAGE, type RunRecord } from '../../../core/runs/run';
 import { truncate } from '../../../core/text';
@@ -37,6 +38,11 @@ const plainUsage = usage.omit({ prefixHash: true });
 export const effect = { noEffect: words.describe('Why the call did not do what it is for.') };
 
 export const warnings = z.array(z.object({ kind: z.enum(WARNING_KINDS), message: z.string() }));
+
+export const holds = z
+  .array(z.object({ cause: z.enum(HOLD_CAUSES), from: z.number(), to: time }))
+  .optional()
+  .describe('The times since its start at which it waited, and did no work.');
 
 export const awaiting = z.object({
   questionId: z.int(),
@@ -101,11 +107,13 @@ export const runView = z
     updatedAt: z.number(),
     startedAt: time,
     endedAt: time,
+    holds,
     repo: words,
     sha: words,
     uncommittedOn: words.describe('Set if sha holds uncommitted work: the commit that the checkout was on.'),
     generation: words,
     model: words,
+    usedModels: z.array(z.string()).optional(),
     resolvedModel: z.object({ id: z.string(), provider: z.string(), vendorId: words }).optional(),
     prompt: words,
     parentRunId: words,
@@ -203,6 +211,7 @@ function viewOf(gateway: Gateway, run: RunRecord, extras: RunExtras | undefined,
     warnings: run.warnings ?? [],
     sideBranches: extras?.sideBranches.length ? extras.sideBranches : undefined,
     final: finalRole(origin),
+    holds: holdsOf(extras?.pauses, run.endedAt),
     pvcDeleted: run.endedAt ? run.workspaceDeleted : undefined,
     ownUsage,
     budgetUsd: run.budgetUsd ?? tightest?.reachUsd,

@@ -1,3 +1,4 @@
+import { addByModel, type ModelUsage, partOf } from '../../../core/budgets/by-model';
 import { type Billable, costOf, priceIn, type Tokens, usageOf } from '../../../core/budgets/prices';
 import type { Price } from '../../../core/config/harnesses';
 import { addUsage, NO_USAGE, type Usage } from '../../../core/runs/run';
@@ -36,10 +37,13 @@ export class Meter {
   /** The CLI's own requests are known not to pass the proxy. */
   bypassesProxy = false;
   private reported?: Usage;
+  private models: ModelUsage[] = [];
   private estimatedTokens = 0;
   private readonly learned: Record<string, Price> = {};
 
-  constructor(private readonly turn: Pick<HarnessContext, 'spec' | 'proxy' | 'outOfBudget' | 'isCallingPlane'>) {}
+  constructor(
+    private readonly turn: Pick<HarnessContext, 'spec' | 'log' | 'proxy' | 'outOfBudget' | 'isCallingPlane'>,
+  ) {}
 
   /** Takes the CLI's own prices, by model. */
   learn(prices: Record<string, Price>): void {
@@ -54,7 +58,7 @@ export class Meter {
   }
 
   count(model: string | undefined, tokens: Reported, costUsd?: number): void {
-    this.add(this.priced(model, tokensOf(tokens), costUsd));
+    this.add(model, this.priced(model, tokensOf(tokens), costUsd));
   }
 
   /** Returns a counter for one request, which takes its running totals. */
@@ -65,7 +69,7 @@ export class Meter {
       const tokens = addUsage(counted, { ...NO_USAGE, ...growth(tokensOf(totals), counted) });
       const more = growth(this.priced(model, tokensOf(tokens)), counted);
       counted = addUsage(counted, more);
-      this.add(more);
+      this.add(model, more);
     };
   }
 
@@ -78,7 +82,7 @@ export class Meter {
       const owed = amount(costUsd) - known.costUsd;
       Object.assign(missing, { costUsd: owed > 1e-9 ? owed : 0, unpricedTokens: 0 });
     }
-    this.add(missing);
+    this.add(model, missing);
   }
 
   /** For a CLI that may report nothing: counts its prompt and its working time, until it does report. */
@@ -125,16 +129,18 @@ export class Meter {
     return this.namesOf(model).some((name) => priceIn(this.turn.spec.prices, name));
   }
 
-  private add(usage: Usage): void {
+  private add(model: unknown, usage: Usage): void {
+    if (typeof model === 'string')
+      this.models = addByModel(this.models, partOf(this.turn.log.masker.mask(model), usage));
     this.reported = addUsage(this.reported ?? NO_USAGE, usage);
     this.tell();
   }
 
   private tell(): void {
-    const { reported, estimatedTokens, bypassesProxy: bypasses, learned: prices } = this;
+    const { reported, models, estimatedTokens, bypassesProxy: bypasses, learned: prices } = this;
     const estimate = estimatedTokens ? { ...NO_USAGE, unpricedTokens: Math.ceil(estimatedTokens) } : undefined;
     void this.turn.proxy
-      .report({ reported, estimate, bypasses, prices })
+      .report({ reported, models, estimate, bypasses, prices })
       .then((shortage) => shortage && this.turn.outOfBudget(shortage));
   }
 }

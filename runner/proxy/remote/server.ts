@@ -3,10 +3,11 @@ import { renameSync, writeFileSync } from 'node:fs';
 import { createServer as createHttp2Server, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
+import { addByModel, partOf } from '../../../core/budgets/by-model';
 import { messageOf } from '../../../core/errors';
 import { onJsonLine, readUpTo } from '../../../core/host/streams';
 import { MAX } from '../../../core/limits';
-import { type Usage, usageBy } from '../../../core/runs/run';
+import { NO_USAGE, type Usage, usageBy } from '../../../core/runs/run';
 import type { CliUsage, ModelProxy } from '../contract';
 import {
   CALLS_PATH,
@@ -94,8 +95,16 @@ async function relay(
 }
 
 /** The runner shares the agent's container. So its figures cannot take from the count, and its prices are left out. */
-function checked({ reported, estimate, bypasses }: CliUsage): CliUsage {
+function checked({ reported, models, estimate, bypasses }: CliUsage): CliUsage {
   const amount = (value: number): number => (Number.isFinite(value) && value > 0 ? value : 0);
   const figures = (usage?: Usage): Usage | undefined => usage && usageBy((key) => amount(usage[key]));
-  return { reported: figures(reported), estimate: figures(estimate), bypasses: !!bypasses };
+  const named = (Array.isArray(models) ? models : []).flatMap((part) =>
+    partOf(part?.model, figures(part?.usage) ?? NO_USAGE),
+  );
+  return {
+    reported: figures(reported),
+    models: models && addByModel([], named),
+    estimate: figures(estimate),
+    bypasses: !!bypasses,
+  };
 }

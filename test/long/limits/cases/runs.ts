@@ -179,6 +179,15 @@ export const cases = {
       return whole((await bench.plane.output(id, 'stdout')).trim(), size);
     },
   },
+  namedModels: {
+    says: /^20 are named$/,
+    far: 10,
+    async of(size, { plane }) {
+      const usage = `echo '{"type":"usage","model":"m'$n'","inputTokens":1}'`;
+      const { usedModels } = await plane.run(`for n in $(seq ${size}); do ${usage}; done`, { harness: 'script' });
+      return usedModels.length === size || `${usedModels.length} are named`;
+    },
+  },
   vcsOutputBytes: {
     large: true,
     async of(size, bench) {
