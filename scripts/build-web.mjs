@@ -1,7 +1,12 @@
 // Builds the page. Each file's name holds a hash of its content, so browsers keep it for good.
-import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { build } from 'esbuild';
+
+const LIBRARIES = [
+  ...['@dagrejs/dagre', '@fontsource-variable/inter', 'devlop', 'diff', 'eventsource-parser', 'highlight.js'],
+  ...['lowlight', 'preact', 'yaml', 'zod'],
+];
 
 export async function buildWeb(folder) {
   const bundle = async (entryPoints, options) => {
@@ -34,6 +39,8 @@ export async function buildWeb(folder) {
   const files = { script, styles, icon };
   const html = readFileSync('web/index.html', 'utf8').replace(/\{(script|styles|icon)\}/g, (_, name) => files[name]);
   writeFileSync(join(folder, 'index.html'), html);
-  for (const library of ['@dagrejs/dagre', '@fontsource-variable/inter', 'eventsource-parser', 'preact', 'yaml', 'zod'])
-    cpSync(`node_modules/${library}/LICENSE`, join(folder, 'licenses', basename(library)));
+  for (const library of LIBRARIES) {
+    const license = readdirSync(`node_modules/${library}`).find((name) => /^license$/i.test(name));
+    cpSync(`node_modules/${library}/${license}`, join(folder, 'licenses', basename(library)));
+  }
 }

@@ -77,7 +77,6 @@ function Shell({ state, you }: Required<Connection>): JSX.Element {
     if (firstPlace.current === place) return;
     firstPlace.current = undefined;
     main.current?.focus({ preventScroll: true });
-    scrollTo(0, 0);
   }, [place]);
   useEffect(() => {
     document.addEventListener('keydown', onShortcut);

@@ -5,7 +5,7 @@ export const GROUPS: Record<string, string[]> = {
   'Start work': ['init', 'run', 'pipeline', 'swarm', 'cron', 'session', 'attach'],
   'Follow it': ['status', 'ls', 'show', 'watch', 'logs', 'open', 'approvals'],
   'Steer it': ['approve', 'reject', 'instruct', 'followup', 'retry', 'budget', 'kill'],
-  'Take the result': ['diff', 'apply', 'land', 'queue', 'dequeue', 'pr', 'dismiss'],
+  'Take the result': ['diff', 'review', 'reviews', 'apply', 'land', 'queue', 'dequeue', 'pr', 'dismiss'],
   Subagents: ['spawn', 'subagents', 'get', 'cap', 'promote'],
   'Connect other things': ['login', 'connect', 'mcp', 'call', 'memory', 'triggers', 'webhook', 'notify', 'completion'],
   'Operate a plane': [

@@ -94,9 +94,30 @@ client(
   .option('--tail <lines>', 'start this many lines from the end', whole(0))
   .action(async (run, options) => (await import('../commands/runs/logs')).logs(run, options));
 
-client('diff <run>', "Print a run's work as a patch.", 'diff run_0123456789abcdef | git apply').action(
-  async (run, options) => (await import('../commands/runs/inspect')).diff(run, options),
-);
+client('diff <run>', "Print a run's work as a patch.", 'diff run_0123456789abcdef | git apply')
+  .option('--own', 'only what this step or follow-up changed, without the work that it started from')
+  .option('--since <run>', 'only what has changed since an earlier run that it continues')
+  .action(async (run, options) => (await import('../commands/runs/inspect')).diff(run, options));
+
+client(
+  'review <run> [remarks]',
+  "Send comments on a run's result to the agents that wrote those lines, and wait for their fixes.",
+  'review run_0123456789abcdef --comment "src/date.ts:12: use UTC here"',
+)
+  .option(
+    '-c, --comment <text>',
+    '"FILE:LINE: words", "FILE:FIRST-LAST: words" or "FILE: words"; can be repeated',
+    repeated,
+  )
+  .addOption(budgetOption('a budget of its own, in place of sharing that of the run'))
+  .option(...DETACH)
+  .action(async (run, remarks, options) => (await import('../commands/runs/review')).review(run, remarks, options));
+
+client(
+  'reviews <run>',
+  'List the reviews of a result, and those that led to it.',
+  'reviews run_0123456789abcdef',
+).action(async (run, options) => (await import('../commands/runs/review')).reviews(run, options));
 
 client(
   'apply <run>',
@@ -127,7 +148,7 @@ client(
 
 client(
   'followup <run> <prompt>',
-  'Continue a run that has ended, with its files and its conversation.',
+  'Continue a run that has ended, with its files and its conversation, or a pipeline from its merged result.',
   'followup run_0123456789abcdef "now add a test"',
 )
   .addOption(budgetOption('a budget of its own, in place of sharing that of the run'))

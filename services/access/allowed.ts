@@ -4,6 +4,8 @@ import { Refusal } from '../../core/errors';
 import { locate } from '../../vcs/github';
 import type { Call } from '../context';
 import { allRepos } from '../repos/repos';
+import { hadAgent } from '../reviews/authors';
+import { refuseUnlessContinuable } from '../runs/launch/follow-up';
 import { managedRun, partyFor, readableRun } from './guards';
 
 async function passes(guard: () => unknown): Promise<boolean> {
@@ -16,7 +18,7 @@ async function passes(guard: () => unknown): Promise<boolean> {
   }
 }
 
-export type RunRights = Record<'decide' | 'followUp' | 'writeRepo' | 'pullRequest', boolean>;
+export type RunRights = Record<'decide' | 'followUp' | 'review' | 'writeRepo' | 'pullRequest', boolean>;
 
 /** What the guards would let the caller do with a run, so that a client offers no more than that. */
 export async function rightsOverRun(call: Call, runId: string): Promise<RunRights> {
@@ -24,9 +26,11 @@ export async function rightsOverRun(call: Call, runId: string): Promise<RunRight
   const repo = (await allRepos(call)).find(({ name }) => name === run.source?.name);
   const controls = controlsRun(call.caller, run);
   const writeRepo = !!repo && canWriteRepo(call.caller, repo);
+  const followUp = controls && (writeRepo || !run.delivery.land);
   return {
     decide: await passes(() => managedRun(call, runId, 'approve')),
-    followUp: controls && (writeRepo || !run.delivery.land),
+    followUp,
+    review: followUp && (await passes(() => refuseUnlessContinuable(call, run))) && (await hadAgent(call, run)),
     writeRepo,
     pullRequest: controls && !!repo && writeRepo && (await passes(() => locate(call.config, repo))),
   };

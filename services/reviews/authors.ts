@@ -20,13 +20,21 @@ export interface Authors {
 
 export const isScript = ({ harness }: RunRecord): boolean => harness === 'shell';
 
-/** Those who made a result, in its own tree and in the trees that it continues. */
-export async function authorsOf(call: Call, result: RunRecord): Promise<Authors> {
-  const { database, caller } = call;
+/** The runs that can have had a part in a result, in its own tree and in the trees that it continues. */
+async function findWorkers({ database, caller }: Call, result: RunRecord): Promise<RunRecord[]> {
   const trees = [result, ...(await findContinued(database, result))].map(({ rootRunId }) => rootRunId);
-  const runs = (await findEndedJobs(database, trees)).filter(
+  return (await findEndedJobs(database, trees)).filter(
     (run) => !run.definition.gates && sameSource(run.source, result.source) && controlsRun(caller, run),
   );
+}
+
+export async function hadAgent(call: Call, result: RunRecord): Promise<boolean> {
+  return !(await findWorkers(call, result)).every(isScript);
+}
+
+export async function authorsOf(call: Call, result: RunRecord): Promise<Authors> {
+  const { database } = call;
+  const runs = await findWorkers(call, result);
   const snapshotIds = runs.flatMap((run) => [run.startSnapshotId ?? [], run.snapshotId ?? []].flat());
   const heads = new Map((await findSnapshots(database, snapshotIds)).map(({ id, head }) => [id, head]));
   const workers = runs.map(

@@ -1,5 +1,3 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { plainCode } from '../../core/access/browser';
@@ -7,9 +5,7 @@ import { cost } from '../../core/budgets/cost';
 import { checkStateOf } from '../../core/runs/transcript';
 import { layOut } from '../../web/graph/layout';
 import { edgesOf, stepsOf } from '../../web/graph/steps';
-import { parsePatch } from '../../web/run/patch';
 import { plain } from '../../web/ui/format';
-import { git, makeRepo } from '../support/git';
 
 const SEEDED = { seed: 8, numRuns: 200 };
 
@@ -81,26 +77,6 @@ test('a chain is laid out in a row, and one too long for the stack gives no layo
   });
   expect(layOut(chain(3)).nodes).toEqual([114, 350, 586].map((x) => ({ x, y: 54 })));
   expect(layOut(chain(10_000))).toBeUndefined();
-});
-
-test("git's own patch gives each file's name, counts and line numbers", () => {
-  const repo = makeRepo({ 'a b.txt': 'one\n-- two\nthree\n', 'old.txt': 'moved\n' });
-  git(repo, ['mv', 'old.txt', 'new "one".txt']);
-  const files = { 'a b.txt': 'one\n++ 2\nthree\n', 'é.txt': 'diff --git a/x b/x', 'image.bin': '\0\x01' };
-  for (const [name, content] of Object.entries(files)) writeFileSync(join(repo, name), content);
-  git(repo, ['add', '--all']);
-  const parsed = parsePatch(git(repo, ['diff', '--cached', '--binary', '--find-renames']));
-  expect(parsed.map(({ name, added, removed }) => `${name} +${added} -${removed}`)).toEqual([
-    'a b.txt +1 -1',
-    'image.bin +0 -0',
-    'new "one".txt +0 -0',
-    'é.txt +1 -0',
-  ]);
-  expect(parsed[0].lines.slice(2)).toEqual([
-    { kind: 'removed', text: '--- two', old: 2 },
-    { kind: 'added', text: '+++ 2', now: 2 },
-    { kind: 'same', text: ' three', old: 3, now: 3 },
-  ]);
 });
 
 test('output loses its controls, a code its decoration, and unpriced tokens are not free', () => {

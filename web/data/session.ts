@@ -1,6 +1,7 @@
 import { plainCode } from '../../core/access/browser';
 import { KEY_ITEM, send } from './api';
 import { connection, signedOut } from './live';
+import { forgetUser } from './personal';
 import { Store } from './store';
 
 const FLOW_ITEM = 'metaprompt-sign-in';
@@ -54,6 +55,7 @@ export async function finishSignIn(): Promise<void> {
 export async function signOut(): Promise<void> {
   await send('DELETE', 'web/session');
   localStorage.removeItem(KEY_ITEM);
+  forgetUser();
   signedOut();
 }
 

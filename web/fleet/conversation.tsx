@@ -7,10 +7,10 @@ import { call } from '../data/api';
 import { useLive } from '../data/use-tool';
 import { runLink } from '../router';
 import { useTitles } from '../runs/use-titles';
-import { submitOnEnter, useSubmit } from '../ui/dialog';
 import { escapeBidi, readable } from '../ui/format';
-import { Empty, Loaded, Problem } from '../ui/parts';
+import { Empty, Loaded } from '../ui/parts';
 import { When } from '../ui/time';
+import { Composer } from './composer';
 
 const PAGE = 200;
 
@@ -26,23 +26,6 @@ async function readEvents(party: Party, known: PartyEvent[], wanted: number): Pr
     events.push(...page);
   }
   return events;
-}
-
-function Composer({ partyId }: { partyId: string }): JSX.Element {
-  const { busy, error, onSubmit } = useSubmit(
-    (call, { body }) =>
-      body ? call('coord.post', { partyId, body }).then(() => '') : Promise.reject(new Error('the message is blank')),
-    (_, form) => form.reset(),
-  );
-  return (
-    <form class="composer" onSubmit={onSubmit} onKeyDown={submitOnEnter}>
-      <textarea name="body" rows={1} required aria-label="Message" placeholder="Write to the party" />
-      <button type="submit" class="primary" aria-busy={busy}>
-        Post
-      </button>
-      <Problem message={error} />
-    </form>
-  );
 }
 
 export function Conversation({ partyId }: { partyId: string }): JSX.Element {

@@ -3,6 +3,7 @@ import { cost, dollars } from '../../core/budgets/cost';
 import { budgetedUsage } from '../../core/budgets/shared-budget';
 import { describeEffect, type Effect } from '../../core/protocol/effect';
 import type { Arguments, Run } from '../../mcp-gateway/tool-types';
+import type { Requirement } from '../data/allowed';
 import type { Call } from '../data/api';
 import { controls } from '../data/session';
 import { go, runLink } from '../router';
@@ -11,6 +12,7 @@ import { BudgetField, Field, numberIn } from '../ui/fields';
 import { isOverBudget } from '../ui/status';
 import { Asked } from './about';
 import { land } from './land';
+import { openPullRequest } from './pull-request';
 import { share } from './share';
 import { longTitleOf } from './title';
 
@@ -36,10 +38,15 @@ export function decisions(run: Run): Action[] {
   const asked = <Asked run={run} />;
   const yes = isQuestion ? 'Answer' : 'Approve';
   const no = isQuestion ? 'Say no' : 'Reject';
+  const about = `${runId} ${questionId}`;
+  // A coordinator of its party may decide too, which only the plane knows.
+  const rights: Requirement['rights'] = controls(run) ? [] : ['decide'];
   return [
     {
       label: yes,
       look: 'primary',
+      about,
+      requires: { run, rights: awaiting.landingId ? [...rights, 'writeRepo'] : rights },
       form: {
         title: `${yes} ${longTitleOf(run)}`,
         body: (
@@ -55,6 +62,8 @@ export function decisions(run: Run): Action[] {
     {
       label: no,
       look: 'danger',
+      about,
+      requires: { run, rights },
       form: {
         title: isQuestion ? `Say no to ${longTitleOf(run)}` : `Reject ${longTitleOf(run)}`,
         body: (
@@ -115,6 +124,8 @@ export function retry(run: Run): Action {
     : 'A new run gets the same prompt, and goes on from the files and the conversation of this one.';
   return {
     label: 'Retry',
+    about: runId,
+    requires: { run, rights: ['followUp'] },
     form: {
       title: `Retry ${longTitleOf(run)}`,
       body: (
@@ -138,7 +149,8 @@ export function retry(run: Run): Action {
 }
 
 /** The plane refuses a follow-up of a mere check, and of a step that still has something to wait for. */
-export function canFollowUp({ kind, endedAt, startedAt, final, after, pipelineRunId }: Run): boolean {
+export function canFollowUp({ kind, endedAt, startedAt, final, after, pipelineRunId, children }: Run): boolean {
+  if (kind === 'pipeline') return !!endedAt && !!startedAt && children.length > 0;
   return kind === 'job' && !!endedAt && final !== 'check' && (!!startedAt || !(after?.length || pipelineRunId));
 }
 
@@ -156,6 +168,7 @@ export function dismiss({ id: runId }: Run): Action {
 function instruct(run: Run): Action {
   return {
     label: 'Instruct',
+    about: run.id,
     form: {
       title: `Instruct ${longTitleOf(run)}`,
       submit: 'Send',
@@ -168,12 +181,18 @@ function instruct(run: Run): Action {
 export function followUp(run: Run): Action {
   return {
     label: 'Follow up',
+    about: run.id,
+    requires: { run, rights: ['followUp'] },
     form: {
       title: `Follow up ${longTitleOf(run)}`,
       submit: 'Start',
       body: (
         <>
-          <Words label="Prompt" hint="for a new run, with these files and this conversation" required />
+          <Words
+            label="Prompt"
+            hint={`for a new run, with these files and ${run.kind === 'pipeline' ? 'the last agent that changed them' : 'this conversation'}`}
+            required
+          />
           <BudgetField hint="US dollars; if empty, it shares the budget of this run" />
         </>
       ),
@@ -187,6 +206,7 @@ function kill(run: Run): Action {
   const hasOwnChildren = run.kind !== 'pipeline' && run.children.length > 0;
   return {
     label: 'Kill',
+    about: run.id,
     look: 'danger',
     form: {
       title: `Kill ${longTitleOf(run)}`,
@@ -220,6 +240,7 @@ export function RunActions({ run }: { run: Run }): JSX.Element {
     canFollowUp(run) && followUp(run),
     share(run),
     status === 'succeeded' && !!repo && land(run),
+    status === 'succeeded' && !!repo && openPullRequest(run),
   ];
   return <>{controls(run) && offered.map((action) => action && <ActionButton key={action.label} action={action} />)}</>;
 }

@@ -22,6 +22,8 @@ export function land(run: Run): Action {
   const missing = new Store<string | undefined>(undefined);
   return {
     label: 'Land',
+    requires: { run, rights: ['writeRepo'] },
+    about: run.id,
     form: {
       title: `Land ${longTitleOf(run)}`,
       submit: 'Add to the queue',

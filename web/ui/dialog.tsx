@@ -2,8 +2,11 @@ import type { ComponentChildren, JSX } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { messageOf } from '../../core/errors';
 import { describeEffect, type Effect } from '../../core/protocol/effect';
+import { type Requirement, useAllowed } from '../data/allowed';
 import { type Call, idempotentCalls } from '../data/api';
+import { onUserLeft } from '../data/personal';
 import { Store, useStore } from '../data/store';
+import { dropDraft, keepDraft } from './form-drafts';
 import { IconButton } from './icon';
 import { Problem } from './parts';
 
@@ -13,9 +16,13 @@ const GLANCE_LENGTH = 40;
 /** Something that a person can do. With a `form` it asks first. */
 export interface Action {
   label: string;
-  look?: 'primary' | 'danger';
+  look?: 'primary' | 'danger' | 'quiet';
+  /** It is offered only to a person who has these rights. */
+  requires?: Requirement;
+  /** Tells apart forms of the same title, so that each has its own draft. */
+  about?: string;
   form?: { title: string; body: ComponentChildren; submit?: string };
-  /** Blank fields are absent. Returns what to tell the person. */
+  /** Blank fields are absent. Returns what to tell the person, if anything. */
   perform(call: Call, fields: Partial<Record<string, string>>): Promise<string>;
 }
 
@@ -23,7 +30,13 @@ export interface Action {
 const asking = new Store<Action | undefined>(undefined);
 const toast = new Store<{ text: string; failed?: boolean } | undefined>(undefined);
 
+onUserLeft(() => {
+  asking.set(undefined);
+  toast.set(undefined);
+});
+
 export function tell(text: string, failed = false): void {
+  if (!text) return;
   const shown = { text, failed };
   toast.set(shown);
   setTimeout(
@@ -53,6 +66,14 @@ export function useSubmit(
     event.preventDefault();
     if (state.busy) return;
     const form = event.currentTarget as HTMLFormElement;
+    // The browser takes spaces for a value.
+    const blank = [...form.querySelectorAll<HTMLInputElement>('[required]')].find(({ value }) => !value.trim());
+    if (blank) {
+      blank.focus();
+      const name = blank.ariaLabel ?? blank.labels?.[0]?.querySelector('span')?.firstChild?.textContent ?? 'This';
+      setState({ busy: false, error: `${name.trim()} cannot be blank.` });
+      return;
+    }
     const filled = [...new FormData(form)].filter(([, value]) => typeof value === 'string' && value.trim());
     setState({ busy: true });
     perform(call, Object.fromEntries(filled as string[][])).then(
@@ -60,7 +81,10 @@ export function useSubmit(
         setState({ busy: false });
         onDone(text, form);
       },
-      (error) => setState({ busy: false, error: messageOf(error) }),
+      (error) => {
+        setState({ busy: false, error: messageOf(error) });
+        if (!form.isConnected) tell(messageOf(error), true);
+      },
     );
   };
   return { ...state, onSubmit };
@@ -71,9 +95,10 @@ export function submitOnEnter(event: KeyboardEvent): void {
     (event.currentTarget as HTMLFormElement).requestSubmit();
 }
 
-export function ActionButton({ action, small }: { action: Action; small?: boolean }): JSX.Element {
+export function ActionButton({ action, small }: { action: Action; small?: boolean }): JSX.Element | null {
   const [busy, setBusy] = useState(false);
   const [call] = useState(idempotentCalls);
+  if (!useAllowed(action.requires)) return null;
   const act = (): void => {
     if (action.form) ask(action);
     if (action.form || busy) return;
@@ -93,15 +118,21 @@ export function ActionButton({ action, small }: { action: Action; small?: boolea
 function Form({ action }: { action: Action }): JSX.Element {
   const dialog = useRef<HTMLDialogElement>(null);
   const close = (): void => dialog.current?.close();
-  const { busy, error, onSubmit } = useSubmit(action.perform, (text) => {
+  const { title, body, submit = action.label } = action.form ?? {};
+  const draftKey = `${title} ${action.about}`;
+  const discard = (): void => {
+    dropDraft(draftKey);
     close();
+  };
+  const { busy, error, onSubmit } = useSubmit(action.perform, (text) => {
+    discard();
     tell(text);
   });
   useLayoutEffect(() => {
     dialog.current?.showModal();
     dialog.current?.querySelector<HTMLElement>('textarea, input')?.focus();
+    return keepDraft(draftKey, dialog.current?.querySelector('form') as HTMLFormElement);
   }, []);
-  const { title, body, submit = action.label } = action.form ?? {};
   return (
     <dialog
       ref={dialog}
@@ -116,7 +147,7 @@ function Form({ action }: { action: Action }): JSX.Element {
         {body}
         <Problem message={error} />
         <footer>
-          <button type="button" onClick={close}>
+          <button type="button" onClick={discard}>
             Cancel
           </button>
           <button type="submit" class={action.look === 'danger' ? 'primary danger' : 'primary'} aria-busy={busy}>

@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
 import type { Reading } from '../data/use-tool';
-import { linkWith } from '../router';
+import { linkBackTo, linkWith } from '../router';
 import { capitalized, plain } from './format';
 import { Icon, type IconName } from './icon';
 
@@ -29,7 +29,7 @@ export function Heading({ title, id, above, beside, children }: HeadingProps): J
           {Object.entries(above).map(
             ([label, href]) =>
               href && (
-                <a key={label} href={href}>
+                <a key={label} {...linkBackTo(href)}>
                   {label}
                 </a>
               ),

@@ -107,9 +107,12 @@ export async function show(runId: string, flags: ClientOptions & { once?: boolea
   hintWarnings(ended.find((each) => each.runId === runId)?.warnings);
 }
 
-export async function diff(runId: string, flags: ClientOptions): Promise<void> {
+export async function diff(runId: string, flags: ClientOptions & { own?: boolean; since?: string }): Promise<void> {
   const client = new Client(flags);
-  const [run, work] = await Promise.all([client.call('run.get', { runId }), client.call('run.patch', { runId })]);
+  const [run, work] = await Promise.all([
+    client.call('run.get', { runId }),
+    client.call('run.patch', { runId, own: flags.own, since: flags.since }),
+  ]);
   if (wantsJson()) return result({ ...work, warnings: run.warnings }, '');
   // Byte for byte in a pipe, where it must stay a valid patch.
   process.stdout.write(process.stdout.isTTY ? plainText(work.patch) : await withLfsContent(client, run.id, work.patch));
