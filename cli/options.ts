@@ -1,5 +1,7 @@
 import { InvalidArgumentError, Option } from 'commander';
 import { parseDuration } from '../core/duration';
+import { messageOf } from '../core/errors';
+import { parseToolChoice } from '../core/harnesses/tool-groups';
 import type { Network } from '../core/network/network';
 import { EFFORTS } from '../core/runs/effort';
 import { DIGEST, DIGEST_FORM } from '../core/runs/subagent';
@@ -71,6 +73,17 @@ export function networkOption(): Option {
     if (earlier && (isWord || !Array.isArray(earlier)))
       throw new InvalidArgumentError('Give "all" or "setup" alone. A list of hosts includes "setup".');
     return isWord ? text : [...(earlier ?? []), ...text.split(',').map((host) => host.trim())];
+  });
+}
+
+export function toolsOption(): Option {
+  const about = "more of the plane's tools to list for the agent: groups such as memory,gh, or all, or none";
+  return new Option('--tools <groups>', about).argParser((text) => {
+    try {
+      return parseToolChoice(text);
+    } catch (error) {
+      throw new InvalidArgumentError(messageOf(error));
+    }
   });
 }
 

@@ -1,5 +1,6 @@
 import { chmodSync, existsSync, readFileSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { messageOf } from '../../core/errors';
+import type { ToolChoice } from '../../core/harnesses/tool-choice';
 import { readIfPresent, writePrivate } from '../../core/host/files';
 import { Home } from '../../core/host/home';
 import { CallError } from '../../core/protocol/call-error';
@@ -12,7 +13,7 @@ import { note, result } from '../output';
 
 export async function connect(
   given: string,
-  flags: ClientOptions & { remove?: boolean; tools?: string },
+  flags: ClientOptions & { remove?: boolean; tools?: ToolChoice },
 ): Promise<void> {
   const agent = given === 'claude-code' ? 'claude' : given;
   const config = Object.hasOwn(AGENT_CONFIGS, agent) ? AGENT_CONFIGS[agent] : undefined;
@@ -31,7 +32,7 @@ export async function connect(
     ...[process.execPath, realpathSync(process.argv[1] as string), 'mcp'],
     ...(atHome ? ['--home', home.root] : ['--url', client.url]),
     ...(isOwn && atHome ? [] : ['--token-file', tokenFile]),
-    ...(flags.tools ? ['--tools', flags.tools] : []),
+    ...(flags.tools ? ['--tools', String(flags.tools)] : []),
   ];
 
   const before = existsSync(file) ? decodeText(file, readFileSync(file), { keepBom: true }) : '';

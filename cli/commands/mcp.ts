@@ -1,13 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { messageOf } from '../../core/errors';
+import type { ToolChoice } from '../../core/harnesses/tool-choice';
 import { parseJson } from '../../core/json';
 import { Client, type ClientOptions } from '../client';
 import { Bridge } from '../mcp/bridge';
 import type { Message, Reply } from '../mcp/messages';
 
 /** Serves the plane's tools on stdio. Nothing but MCP messages goes to stdout. */
-export async function mcp(flags: ClientOptions & { tokenFile?: string; tools?: string }): Promise<void> {
+export async function mcp(flags: ClientOptions & { tokenFile?: string; tools?: ToolChoice }): Promise<void> {
   const token = flags.tokenFile ? readFileSync(flags.tokenFile, 'utf8') : flags.token;
   const bridge = new Bridge(new Client({ ...flags, token }), flags.tools);
   const underWay = new Map<unknown, AbortController>();

@@ -1,4 +1,5 @@
 import { messageOf } from '../../core/errors';
+import type { ToolChoice } from '../../core/harnesses/tool-choice';
 import { parseJson } from '../../core/json';
 import { CallError } from '../../core/protocol/call-error';
 import type { Client } from '../client';
@@ -24,12 +25,11 @@ const isObject = (value: unknown): value is Arguments => !!value && typeof value
 export class Bridge {
   private readonly link: PlaneLink;
 
-  /** `tools` is a choice that `parseToolChoice` has taken. */
   constructor(
     private readonly client: Client,
-    private readonly tools?: string,
+    private readonly tools?: ToolChoice,
   ) {
-    this.link = new PlaneLink(client, tools && !this.isInRun ? `?tools=${encodeURIComponent(tools)}` : '');
+    this.link = new PlaneLink(client, tools && !this.isInRun ? `?tools=${tools}` : '');
   }
 
   async answer(message: Message, signal: AbortSignal): Promise<Reply[]> {

@@ -1,18 +1,5 @@
-import { InvalidArgumentError, Option } from 'commander';
-import { messageOf } from '../../core/errors';
-import { parseToolChoice } from '../../core/harnesses/tool-groups';
+import { toolsOption } from '../options';
 import { client, local } from '../program';
-
-function toolsOption(): Option {
-  const about = 'list more tools than the common ones: groups such as memory,gh, or all, or none';
-  return new Option('--tools <groups>', about).argParser((text) => {
-    try {
-      return String(parseToolChoice(text));
-    } catch (error) {
-      throw new InvalidArgumentError(messageOf(error));
-    }
-  });
-}
 
 local(
   'login <harness>',

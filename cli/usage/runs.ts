@@ -13,6 +13,7 @@ import {
   repeated,
   SETUP,
   seconds,
+  toolsOption,
   whole,
 } from '../options';
 import { client, launcher } from '../program';
@@ -31,6 +32,7 @@ launcher(
   .option(...MODEL)
   .addOption(effortOption())
   .addOption(fallbackOption())
+  .addOption(toolsOption())
   .option(...SETUP)
   .option(...CHECK)
   .option('--setup-seconds <seconds>', 'the time that setup has (default: an hour)', whole(1))

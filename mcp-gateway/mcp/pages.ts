@@ -12,7 +12,18 @@ const ROW_BYTES = 380;
 const MOST_ROWS = 1000;
 
 /** Fields of free text. They are cut to the first of these lengths at which the page fits. */
-const PROSE = new Set(['prompt', 'summary', 'reason', 'question', 'body', 'detail', 'description', 'error', 'problem']);
+const PROSE = new Set([
+  'title',
+  'prompt',
+  'summary',
+  'reason',
+  'question',
+  'body',
+  'detail',
+  'description',
+  'error',
+  'problem',
+]);
 const PROSE_BYTES = [400, 200, 100, 60];
 
 type Row = Record<string, unknown>;
@@ -28,13 +39,16 @@ interface List {
   whole?: string;
   /** What a shortened row keeps, if not every field. */
   fields?: string[];
+  /** Drops from a row what another of its fields already says. */
+  trim?(row: Row): Row;
 }
 
 const RUNS: List = {
   key: 'id',
   whole: 'run_get',
+  trim: (run) => (run.prompt ? { ...run, title: undefined } : run),
   fields: [
-    ...['id', 'name', 'spawnKey', 'parentRunId', 'status', 'harness', 'repo', 'prompt', 'summary', 'reason'],
+    ...['id', 'title', 'spawnKey', 'parentRunId', 'status', 'harness', 'repo', 'prompt', 'summary', 'reason'],
     ...['awaiting', 'warnings.kind', 'steps', 'usage.costUsd', 'createdAt', 'endedAt'],
   ],
 };
@@ -85,6 +99,10 @@ export const LISTS: Record<string, List> = {
   'webhook.list': { key: 'name', whole: 'webhook_get' },
 };
 
+/** Each of these answers with several lists, which share one page. */
+const OVERVIEWS = ['run.attention', 'run.digest'];
+const SECTION_ROWS = 5;
+
 /** An answer, and what a model must know of it. The value keeps the shape that the reference gives. */
 export class Page {
   constructor(
@@ -98,7 +116,7 @@ const paged = new Map<Tool, Tool>();
 /** The tool as MCP clients are shown it and call it. */
 export function pagedVersionOf(tool: Tool): Tool {
   const list = LISTS[tool.name];
-  if (tool.name === 'run.attention') return getOrAdd(paged, tool, () => withShortSections(tool));
+  if (OVERVIEWS.includes(tool.name)) return getOrAdd(paged, tool, () => withShortSections(tool));
   return list ? getOrAdd(paged, tool, () => withPages(tool, list)) : tool;
 }
 
@@ -145,7 +163,6 @@ function withPages(tool: Tool, list: List): Tool {
   return { ...tool, description, input, handle };
 }
 
-/** `run.attention` is several lists of runs, which share one page. */
 function withShortSections(tool: Tool): Tool {
   const shape = shapeOf(tool);
   async function handle(args: Row, call: ToolCall): Promise<Page> {
@@ -153,7 +170,7 @@ function withShortSections(tool: Tool): Tool {
     const answer = (await tool.handle({ ...args, limit: limit + 1 }, call)) as Row;
     const sections = Object.entries(answer).filter((entry): entry is [string, Row[]] => Array.isArray(entry[1]));
     const count = sections.reduce((sum, [, rows]) => sum + Math.min(rows.length, limit), 0);
-    const rowBytes = ROW_BYTES * Math.max(1, PAGE_ROWS / count);
+    const rowBytes = (ROW_BYTES * PAGE_ROWS * Math.max(1, limit / SECTION_ROWS)) / Math.max(1, count);
     const cut: string[] = [];
     for (const [name, rows] of sections) {
       const kept = rows.slice(0, limit);
@@ -164,12 +181,16 @@ function withShortSections(tool: Tool): Tool {
     const more = cut.length ? ` There are more of ${cut.join(' and ')}; raise "limit" to see them.` : '';
     return new Page(answer, count ? { note: `Rows are shortened; run_get has the whole of one.${more}` } : {});
   }
-  return { ...tool, input: strict({ ...shape, limit: (shape.limit?.unwrap() ?? z.int()).default(5) }), handle };
+  return {
+    ...tool,
+    input: strict({ ...shape, limit: (shape.limit?.unwrap() ?? z.int()).default(SECTION_ROWS) }),
+    handle,
+  };
 }
 
 /** As many of the rows as fit, and at least one. Text is cut before a row is left for the next page. */
-function fitted(rows: Row[], { whole, fields }: List, bytes: number): Row[] {
-  const picked = fields ? rows.map((row) => pick(row, fields) as Row) : rows;
+function fitted(rows: Row[], { whole, fields, trim }: List, bytes: number): Row[] {
+  const picked = fields ? rows.map((row) => pick(trim?.(row) ?? row, fields) as Row) : rows;
   let page = picked;
   for (const length of whole ? PROSE_BYTES : []) {
     const cut = (name: string, value: unknown): unknown =>

@@ -58,7 +58,10 @@ async function prepare(context: HarnessContext): Promise<Interactive> {
 
 /** No flag or permission takes a tool away, but a hook can refuse each call of it. */
 function hooksAgainst(tools: string[]): object {
-  const refusal = { permission: 'deny', user_message: 'This tool is off. To hand out work, call job_spawn.' };
+  const refusal = {
+    permission: 'deny',
+    user_message: 'This tool is off. Hand out work with job_spawn if you have it.',
+  };
   const matcher = `^(${[...new Set(tools)].map((tool) => tool.replace(/\W/g, '\\$&')).join('|')})$`;
   const command = `echo ${shellQuote(JSON.stringify(refusal))}`;
   return { version: 1, hooks: { preToolUse: [{ matcher, command, failClosed: true }] } };

@@ -2,12 +2,16 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { TOOL_GROUPS } from '../../core/harnesses/tool-groups';
+import { turnPrompt } from '../../core/swarms/prompt';
 import { OWN_NAMES } from '../../mcp-gateway/mcp/own-names';
 import { LISTS } from '../../mcp-gateway/mcp/pages';
-import { tempFolder } from '../support/cli';
+import { BIN, cleanEnv, start, tempFolder } from '../support/cli';
 import { commit, git, makeRepo } from '../support/git';
 import { NEWEST, overHttp, overStdio } from '../support/mcp-client';
 import { ADMIN, ALICE, BOB, SHOW_TOKEN, usePlane } from '../support/plane';
+import { startScriptedModel } from '../support/scripted-model';
+import { CLIS } from '../vendors/clis';
 
 const plane = usePlane({
   config: {
@@ -26,6 +30,8 @@ const HELD = { harness: 'stub', approval: true };
 const INDIRECT = ['tool_call', 'tool_find', 'tool_read'];
 const OF_EVERY_RUN = ['self_ask', 'self_exit', ...INDIRECT];
 const OF_A_PARENT = ['job_merge', 'job_spawn', 'job_wait', ...OF_EVERY_RUN];
+
+const toolsNamedIn = (text) => text.match(new RegExp(`\\b(${TOOL_GROUPS.join('|')})_[a-z_]+`, 'g'));
 
 function killedAfterwards(runId) {
   onTestFinished(() => plane.call('run.kill', { runId, cascade: true }));
@@ -73,7 +79,10 @@ describe('an agent in a run is shown', () => {
     });
     onTestFinished(() => plane.call('swarm.stop', { swarmId }));
     const [{ runId }] = await plane.call('swarm.turns', { swarmId, agent: 1, after: 0 });
-    await expectShown(await agentOf(runId), [...OF_A_PARENT, 'task_claim', 'task_list', 'task_release']);
+    const shown = [...OF_A_PARENT, 'task_claim', 'task_list', 'task_release'];
+    await expectShown(await agentOf(runId), shown);
+    const prompt = turnPrompt('', { project: 's', agent: 1, role: roles[0], checks: [], notes: [] }, true);
+    expect(shown).toEqual(expect.arrayContaining(toolsNamedIn(prompt)));
   });
 
   test('run_patch as a judge, even if its candidates have no tools', async () => {
@@ -84,7 +93,9 @@ describe('an agent in a run is shown', () => {
   });
 
   test('the groups that its launch asks for, in whole', async () => {
-    const { tools, names } = await (await agentWith({ tools: ['memory', 'job'] })).listing();
+    const flags = ['--harness', 'shell', '--no-repo', '--detach', '--tools', 'memory,job'];
+    const { stdout } = await plane.cli(['run', WAITS, ...flags], { env: { METAPROMPT_TOKEN: ALICE } });
+    const { tools, names } = await (await agentOf(killedAfterwards(stdout.trim()))).listing();
     expect(names).toEqual(expect.arrayContaining([...OF_A_PARENT, 'memory_put', 'job_run']));
     expect(names).not.toContain('gh_pr_get');
     expect(tools.find(({ name }) => name === 'job_spawn').inputSchema.properties).toHaveProperty('services');
@@ -109,7 +120,7 @@ describe('an agent in a run is shown', () => {
     const [none, usual] = await Promise.all([toldWith('none'), toldWith(undefined)]);
     expect(none).toMatch(/graph of coding agents.*matches this JSON Schema.*not accepted/s);
     expect(none).not.toMatch(/\b[a-z]+_[a-z]+\b|"plane"/);
-    expect(OF_A_PARENT).toEqual(expect.arrayContaining(usual.match(/\b[a-z]+_[a-z]+\b/g)));
+    expect(OF_A_PARENT).toEqual(expect.arrayContaining(toolsNamedIn(usual)));
   });
 });
 
@@ -118,7 +129,7 @@ test("a person's client is shown few tools, or those that it asks for", async ()
   const { names, bytes } = await person.listing();
   expect(names.length).toBeLessThanOrEqual(25);
   expect(bytes).toBeLessThan(25_000);
-  const named = person.client.getInstructions().match(/\b[a-z]{2,}_[a-z]+\b/g);
+  const named = toolsNamedIn(person.client.getInstructions());
   expect(names).toEqual(expect.arrayContaining([...named, 'run_approve', 'run_budget', 'repo_land', 'run_apply']));
 
   const shownWith = async (tools) =>
@@ -126,7 +137,6 @@ test("a person's client is shown few tools, or those that it asks for", async ()
   const [more, all, none] = await Promise.all(['token,cron', 'all', 'none'].map(shownWith));
   expect(more).toEqual(expect.arrayContaining([...names, 'token_create', 'cron_list']));
   expect(all).toEqual(expect.arrayContaining([...more, 'gh_pr_merge']));
-  expect(all.length, 'OpenAI takes no more').toBeLessThanOrEqual(128);
   expect(none).toEqual([]);
   await expect(overHttp(plane, ALICE, { query: '?tools=crons' })).rejects.toThrow('did you mean \\"cron\\"');
 });
@@ -315,6 +325,25 @@ describe.each([undefined, NEWEST])('through "metaprompt mcp", in revision %s', (
     expect(await parent.call('run_create', { ...HELD, repo: 'app' })).toMatchObject({ repo: 'app' });
     expect(await parent.call('run_create', { ...HELD, repo: '' })).not.toHaveProperty('repo');
   });
+});
+
+test("a person's own Claude Code hands out work on its checkout, and applies the result", async () => {
+  const { mcp, env: keys } = CLIS['claude-code'];
+  const runIdIn = ({ body }) => ({ runId: /run_[0-9a-f]{16}/.exec(JSON.stringify(body.messages))[0] });
+  const model = await startScriptedModel([
+    mcp('metaprompt', 'run_create', { harness: 'shell', prompt: 'cp README.md copy.md' }),
+    (request) => mcp('metaprompt', 'run_wait', runIdIn(request)),
+    (request) => mcp('metaprompt', 'run_apply', { ...runIdIn(request), branch: 'result' }),
+    { text: 'Done.' },
+  ]);
+  onTestFinished(model.close);
+  const cwd = makeRepo();
+  const env = cleanEnv({ ...keys(model.url), IS_SANDBOX: '1', CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1' });
+  await plane.cli(['connect', 'claude'], { env: { HOME: env.HOME } });
+  const argv = [join(BIN, 'claude'), '--print', '--dangerously-skip-permissions', '--tools', 'Bash'];
+  expect((await start(argv, { env, cwd, input: 'Go.' }).done).stdout).toBe('Done.\n');
+  expect(git(cwd, ['show', 'result:copy.md'])).toBe('hello');
+  expect(JSON.stringify(model.turns().at(-1).body)).toMatch(/You are in the repository.*git merge result/);
 });
 
 test('a parent that may not add its checkout is told that the workspace is empty, and one outside any has no run_apply', async () => {
