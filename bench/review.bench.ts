@@ -1,11 +1,16 @@
 import { test } from 'vitest';
+import { realKey } from '../test/support/key-search';
 import { usePlane } from '../test/support/plane';
 import { useBrowser } from '../test/web/browser';
 import { median, report, timed } from './report';
 
 const LOADS = 9;
 
-const plane = usePlane();
+// A real agent's work is searched for its secrets before it is shown, so these runs have one.
+const plane = usePlane({
+  config: { secrets: [{ name: 'TOKEN' }] },
+  env: { TOKEN: realKey('sk') },
+});
 const { visit } = useBrowser(plane);
 
 /** Writes files of 60 lines each, 20 to a folder. */
@@ -18,7 +23,9 @@ const writing = (count) => `seq ${count} | awk '{
 test('a diff of 2,000 files against one of 20', async () => {
   const pages = [];
   for (const count of [20, 2000])
-    pages.push(await visit(`runs/${(await plane.run(writing(count), { repo: 'app' })).id}?tab=diff`));
+    pages.push(
+      await visit(`runs/${(await plane.run(writing(count), { repo: 'app', secrets: ['TOKEN'] })).id}?tab=diff`),
+    );
   const times = pages.map(() => []);
   for (let round = 0; round < LOADS; round++) {
     for (const [index, page] of pages.entries()) {

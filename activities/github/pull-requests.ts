@@ -2,6 +2,7 @@ import { isTransient, Refusal, TransientError } from '../../core/errors';
 import type { PullRequestJob } from '../../core/github/pull-request';
 import { type Contribution, reportOf, titleOf } from '../../core/github/pull-request-text';
 import { SecretSearch } from '../../core/host/secret-search';
+import { builtOn } from '../../core/reviews/authors';
 import type { RunRecord, Source } from '../../core/runs/run';
 import { storable } from '../../core/text';
 import { contributionOf } from '../../services/github/contribution';
@@ -14,6 +15,7 @@ import {
   recordPush,
 } from '../../store/github/pull-request-jobs';
 import { findSnapshot } from '../../store/repos/snapshots';
+import { findContinued } from '../../store/reviews/reviews';
 import { findRun, findRuns, getRun } from '../../store/runs/runs';
 import { type GitHubRepo, onGitHub } from '../../vcs/github';
 import { findPull, savePull } from '../../vcs/github/pulls';
@@ -90,7 +92,11 @@ export function savePullRequest(context: ActivityContext, id: string, combined: 
   return withJob(context, id, async ({ job: { plan, head }, earlier, run, github }) => {
     const pull = await findPull(github, plan, head);
     const before = earlier.filter(({ number }) => number && number === pull?.number).map(({ runId }) => runId);
-    const runs = await findRuns(context.database, [...before, run.id]);
+    // A follow-up holds the work that it continues, and that is what the pull request is about.
+    const held = builtOn(run, await findContinued(context.database, run)).flatMap(
+      ({ id, owner, status, parentRunId }) => (owner === run.owner && status === 'succeeded' && !parentRunId ? id : []),
+    );
+    const runs = await findRuns(context.database, [...held, ...before, run.id]);
     const contributions = await Promise.all(runs.map((each) => contributionOf(context, each)));
     const search = await secretsOf(context, runs);
     const saved = await savePull(github, pull, plan, {

@@ -42,3 +42,11 @@ export function firstRunsOf(oldestFirst: readonly RunRecord[]): Map<string, stri
     firsts.set(id, inherited.authorRunId ?? firsts.get(originRunId) ?? id);
   return firsts;
 }
+
+/**
+ * Of the runs that `run` continues, newest first, those whose results it has built on. A retry has no prompt,
+ * and starts where the run before it did.
+ */
+export function builtOn(run: RunRecord, continued: readonly RunRecord[]): RunRecord[] {
+  return continued.filter((_, index) => (continued[index - 1] ?? run).hasPrompt);
+}

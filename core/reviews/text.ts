@@ -1,5 +1,6 @@
-import { counted } from '../text';
 import type { Comment, QuotedComment } from './review';
+
+const TITLE = 'After review: ';
 
 /** "src/a.ts:3-5" */
 export function placeOf({ path, line, endLine }: Pick<Comment, 'path' | 'line' | 'endLine'>): string {
@@ -13,6 +14,8 @@ function describeComment(comment: QuotedComment): string {
 }
 
 interface ReviewText {
+  /** The title of the run that was reviewed. */
+  subject: string;
   reviewer: string;
   body?: string;
   comments: readonly QuotedComment[];
@@ -21,10 +24,9 @@ interface ReviewText {
 }
 
 /** A review as an agent reads it. The first line is the title of the run that answers it. */
-export function reviewPrompt({ reviewer, body, comments, notes = [] }: ReviewText): string {
-  const title = `Review by ${reviewer}${comments.length ? `, with ${counted(comments.length, 'comment')}` : ''}`;
-  const task =
-    'Make the changes that this review asks for, and no others. Where it asks a question or you disagree, say so in your last message.';
+export function reviewPrompt({ subject, reviewer, body, comments, notes = [] }: ReviewText): string {
+  const title = subject.startsWith(TITLE) ? subject : TITLE + subject;
+  const task = `This is a review by ${reviewer}. Make the changes that it asks for, and no others. Where it asks a question or you disagree, say so in your last message.`;
   return [title, [task, ...notes].join(' '), body, ...comments.map(describeComment)].filter(Boolean).join('\n\n');
 }
 

@@ -18,7 +18,7 @@ async function passes(guard: () => unknown): Promise<boolean> {
   }
 }
 
-export type RunRights = Record<'decide' | 'followUp' | 'review' | 'writeRepo' | 'pullRequest', boolean>;
+export type RunRights = Record<'control' | 'decide' | 'followUp' | 'review' | 'writeRepo' | 'pullRequest', boolean>;
 
 /** What the guards would let the caller do with a run, so that a client offers no more than that. */
 export async function rightsOverRun(call: Call, runId: string): Promise<RunRights> {
@@ -28,6 +28,7 @@ export async function rightsOverRun(call: Call, runId: string): Promise<RunRight
   const writeRepo = !!repo && canWriteRepo(call.caller, repo);
   const followUp = controls && (writeRepo || !run.delivery.land);
   return {
+    control: controls,
     decide: await passes(() => managedRun(call, runId, 'approve')),
     followUp,
     review: followUp && (await passes(() => refuseUnlessContinuable(call, run))) && (await hadAgent(call, run)),

@@ -1,4 +1,5 @@
 import { Refusal } from '../../core/errors';
+import { sha256 } from '../../core/host/ids';
 import { inlineWithMoves } from '../../core/repos/moved-links';
 import type { Range } from '../../core/reviews/review';
 import { winnerOf } from '../../core/runs/contributors';
@@ -10,6 +11,7 @@ import { findRuns } from '../../store/runs/runs';
 import { gitIn } from '../../vcs/git';
 import type { Trees } from '../../vcs/review/files';
 import { fitToShow } from '../../vcs/secrets';
+import type { Scope } from '../../vcs/secrets/scan';
 import type { TreeRepo } from '../../vcs/tree-repo';
 import { refuseUnreadable } from '../access/guards';
 import type { Call } from '../context';
@@ -55,13 +57,24 @@ async function startOf(call: Call, run: RunRecord, { own, since, sinceSpawn }: A
   return earlier.snapshotId;
 }
 
+/** The page reads a diff in many calls, and each would search all of the work again. */
+const foundClean = new WeakMap<TreeRepo, Set<string>>();
+
+async function withoutSecrets(repo: TreeRepo, commit: string, scope: Scope): Promise<string> {
+  const clean = foundClean.get(repo) ?? new Set();
+  const key = sha256(JSON.stringify([commit, scope.secrets, scope.upstream]));
+  const shown = clean.has(key) ? commit : await fitToShow(repo.gitDir, commit, scope);
+  if (shown === commit) foundClean.set(repo, clean.add(key));
+  return shown;
+}
+
 export async function loadRange(call: Call, run: RunRecord, range: AnyRange): Promise<ShownRange> {
   const start = await findSnapshot(call.database, await startOf(call, run, range));
   const { repo, head: stored, conflicts } = await loadWork(call, run);
   if (start) await repo.load([start.id]);
   const scope = await call.vcs.secretScope(run);
-  const base = await fitToShow(repo.gitDir, start?.head ?? repo.base, scope);
-  const head = await fitToShow(repo.gitDir, stored, scope);
+  const base = await withoutSecrets(repo, start?.head ?? repo.base, scope);
+  const head = await withoutSecrets(repo, stored, scope);
   return {
     repo,
     base,

@@ -12,6 +12,7 @@ import { controlledRun } from '../access/guards';
 import type { Call } from '../context';
 import { planTasks, refuseUnlessContinuable } from '../runs/launch/follow-up';
 import { type Repeated, startRepeat } from '../runs/launch/repeat';
+import { fullTitles } from '../runs/titles';
 import { type Author, authorsOf, isScript } from './authors';
 import { quoteComments } from './quotes';
 
@@ -60,7 +61,8 @@ async function planReview(
   if (body) shareOf(main);
 
   const reviewer = ownName(call.caller);
-  const prompt = reviewPrompt({ reviewer, body, comments: sent });
+  const subject = (await fullTitles(call, [runId])).get(runId) ?? runId;
+  const prompt = reviewPrompt({ subject, reviewer, body, comments: sent });
   if (Buffer.byteLength(prompt) > MAX.promptBytes)
     throw refusalAt(['comments'], `are over ${MAX.promptBytes} bytes with their lines; send some in a later review`);
   const together = shares.size > 1 ? [OTHERS_NOTE, ...(body ? [SHARED_BODY_NOTE] : [])] : [];
@@ -70,7 +72,7 @@ async function planReview(
     .sort((a, b) => isMain(a) - isMain(b) || a.author.createdAt - b.author.createdAt)
     .map(({ comments, ...share }) => {
       const notes = [...(share.author.id === result.id ? [] : [MERGED_NOTE]), ...together];
-      return { ...share, prompt: reviewPrompt({ reviewer, body, comments, notes }) };
+      return { ...share, prompt: reviewPrompt({ subject, reviewer, body, comments, notes }) };
     });
   const plan = await planTasks(call, result, { prompt, tasks }, budgetUsd);
   const review = { id: newId('review'), runId, followUpRunId: plan.runs[0].id, reviewer, body, comments: sent };

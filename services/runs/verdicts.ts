@@ -9,6 +9,8 @@ export interface Verdict {
   gate: Gate;
   /** The run that passed the gate, if one has. */
   passedIn?: string;
+  /** Or else a run that was to pass it on that snapshot, and failed. */
+  failedIn?: string;
 }
 
 /**
@@ -39,15 +41,10 @@ export async function verdictsOn(
         )
       : [],
   );
+  const keysOf = (each: RunRecord): string[] => (each.definition.gates ?? [gateOf(each, limits)]).map(gateKey);
   const verdicts = checked
     .filter(({ id }) => !inDoubt.has(id))
-    .flatMap((each) =>
-      (each.definition.gates ?? [gateOf(each, limits)]).map((gate) => ({
-        key: gateKey(gate),
-        on: each.snapshotId,
-        by: each.id,
-      })),
-    );
+    .flatMap((each) => keysOf(each).map((key) => ({ key, on: each.snapshotId, by: each.id })));
   const passed = new Map(verdicts.flatMap(({ key, on, by }) => (on === snapshotId ? [[key, by]] : [])));
 
   // Another commit can hold the same files.
@@ -56,5 +53,10 @@ export async function verdictsOn(
     const [result, ...trees] = await treesOf(context, run, [snapshotId, ...others.map(({ on }) => on)]);
     for (const [index, { key, by }] of others.entries()) if (trees[index] === result) passed.set(key, by);
   }
-  return gates.map((gate) => ({ gate, passedIn: passed.get(gateKey(gate)) }));
+  const failed = [run, ...family.runs].filter((each) => each.status === 'failed' && each.snapshotId === snapshotId);
+  return gates.map((gate) => {
+    const key = gateKey(gate);
+    if (passed.has(key)) return { gate, passedIn: passed.get(key) };
+    return { gate, failedIn: failed.findLast((each) => keysOf(each).includes(key))?.id };
+  });
 }

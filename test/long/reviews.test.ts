@@ -26,7 +26,10 @@ describe.concurrent('a review', () => {
       [
         {
           id: 'top',
-          prompt: turns(`sed -i 's/^line 2$/top/; /^line 5$/d' list.txt`, `${keep('top')}; sed -i s/top/TOP/ list.txt`),
+          prompt: turns(
+            `sed -i 's/^line 2$/top/; /^line 5$/d' list.txt`,
+            `${keep('top')}; sed -i s/top/TOP/ list.txt; echo Shouted.`,
+          ),
           check: 'test -e list.txt',
         },
         {
@@ -72,7 +75,13 @@ describe.concurrent('a review', () => {
     const again = await plane.call('run.review', { runId: root.id, comments });
     expect(again).toMatchObject({ id: fixed.id, noEffect: expect.stringContaining('already') });
     expect(await plane.call('run.reviews', { runId: fixed.id })).toMatchObject([
-      { runId: root.id, followUpRunId: fixed.id, reviewer: 'alice', comments },
+      {
+        runId: root.id,
+        followUpRunId: fixed.id,
+        reviewer: 'alice',
+        comments,
+        replies: expect.arrayContaining([expect.objectContaining({ step: 'top', summary: 'Shouted.' })]),
+      },
     ]);
 
     // Only the conversation that has had two turns writes this.
@@ -100,7 +109,9 @@ describe.concurrent('a review', () => {
 
     const broken = await review(root.id, { comments: [{ path: 'spec', line: 1, body: 'Better.' }] });
     expect(broken).toMatchObject({ status: 'failed', reason: expect.stringContaining('failed its final check') });
-    expect((await plane.call('run.verdict', { runId: broken.id })).checks).toEqual([{ command: 'test -e code' }]);
+    expect((await plane.call('run.verdict', { runId: broken.id })).checks).toEqual([
+      { command: 'test -e code', failedIn: expect.toBeOneOf(broken.children) },
+    ]);
     const { checks } = await plane.call('run.checks', { runId: broken.children[0] });
     expect(checks).toMatchObject([{ command: 'test -e code', state: 'failed' }]);
   });

@@ -1,10 +1,11 @@
 import { afterAll, expect, test } from 'vitest';
 import { git } from '../support/git';
 import { makeBare } from '../support/git-servers';
+import { startGitHub } from '../support/github';
 import { usePlane } from '../support/plane';
 import { startScriptedModel } from '../support/scripted-model';
 import { CLIS } from '../vendors/clis';
-import { act, audit, follow, press, runIdOf, see, useBrowser } from './browser';
+import { act, audit, follow, press, runIdOf, see, submit, useBrowser } from './browser';
 
 const { 'claude-code': claude, codex } = CLIS;
 const PRICES = `/** What an order costs, in cents. */
@@ -23,9 +24,18 @@ export function shipping(cents) {
 
 const bare = makeBare({ 'prices.js': PRICES, 'README.md': '# Shop\n' });
 const [forClaude, forCodex] = await Promise.all([[], []].map((steps) => startScriptedModel(steps)));
-afterAll(() => Promise.all([forClaude.close(), forCodex.close()]));
+const hub = await startGitHub();
+const hosted = hub.addRepo('acme/site');
+afterAll(() => Promise.all([forClaude, forCodex, hub].map((server) => server.close())));
 const plane = usePlane({
-  config: { repos: [{ name: 'shop', url: bare, writers: ['user:alice'] }] },
+  config: {
+    github: hub.config(),
+    repos: Object.entries({ shop: bare, site: hosted.url }).map(([name, url]) => ({
+      name,
+      url,
+      writers: ['user:alice'],
+    })),
+  },
   env: { ...claude.env(forClaude.url), ...codex.env(forCodex.url) },
 });
 const { visit } = useBrowser(plane);
@@ -106,6 +116,8 @@ test('comments on the lines of Claude Code and of Codex change those lines, and 
     .poll(() => linesOf(page, 'added'))
     .toEqual(['+  return Math.round(cents * 1.2);', '+  return cents * 1.1 > 5000 ? 0 : 499;']);
   await see(page.locator('.sent-review'), 'Use 1.2 in place of 1.25 for the tax.');
+  await see(page.locator('.sent-review'), /tax replied\s*Changed as asked/);
+  await see(page.locator('h1'), 'After review: Add the tax.');
   await audit(page, 'review-answered');
   await follow(page, 'All changes');
   await see(page.getByRole('navigation', { name: 'Files' }), '1 of 2 seen');
@@ -157,4 +169,24 @@ test("a large diff goes to any file from its tree, and a step's shows its own ch
   expect(await page.getByText('function shipping').count()).toBe(0);
   await press(page, 'Whole file');
   await see(page, 'function shipping');
+});
+
+test("a follow-up's pull request is about all of its work, and the next follow-up adds to it", async () => {
+  const followUp = async (run, prompt) => plane.wait((await plane.call('run.followup', { runId: run.id, prompt })).id);
+  const first = await plane.run('touch index.html; echo Add a home page', { repo: 'site' });
+  const second = await followUp(first, 'touch style.css; echo Styled');
+  const third = await followUp(second, 'touch logo.svg');
+  const page = await visit(`runs/${second.id}?tab=diff`);
+  await act(page, panelOf(page), 'Open pull request');
+  await see(panelOf(page), 'Pull request #1');
+
+  await page.goto(`${plane.url}/#/runs/${third.id}?tab=diff`);
+  await see(page, '3 files changed');
+  await press(panelOf(page), 'Open pull request');
+  await page.getByLabel('Add it to pull request #1').waitFor();
+  await submit(page);
+  await see(panelOf(page), 'Pull request #1');
+  expect(hosted.pulls).toMatchObject([{ title: 'Add a home page', body: expect.stringContaining(third.id) }]);
+  const { branch } = await plane.call('pr.status', { runId: second.id });
+  expect(git(hosted.gitDir, ['ls-tree', '--name-only', branch])).toContain('logo.svg');
 });

@@ -93,7 +93,7 @@ export function SentComment({ by, comment }: { by: string; comment: Review['comm
 
 /** A whole review, with the lines as they were when it was written. */
 export function SentReview({ review, runId }: { review: Review; runId: string }): JSX.Element {
-  const { reviewer, body, comments, followUpRunId, createdAt } = review;
+  const { reviewer, body, comments, replies, followUpRunId, createdAt } = review;
   const isOfThis = review.runId === runId;
   return (
     <details class="card fold sent-review" open={followUpRunId === runId}>
@@ -112,6 +112,14 @@ export function SentReview({ review, runId }: { review: Review; runId: string })
             </p>
             {comment.quote && <pre>{plain(comment.quote)}</pre>}
             <p class="said">{plain(comment.body)}</p>
+          </li>
+        ))}
+        {replies.map(({ runId, step, summary }) => (
+          <li key={runId}>
+            <p class="muted">
+              <a href={runLink(runId)}>{step ?? 'The agent'}</a> replied
+            </p>
+            <p class="said">{plain(summary)}</p>
           </li>
         ))}
         <li>

@@ -16,6 +16,8 @@ import { Icon } from '../ui/icon';
 import { Warnings } from '../ui/warnings';
 import { type Draft, draftsOf } from './state';
 
+const NOT_PASSED = 'Has not passed on these files';
+
 const written = (drafts: readonly Draft[]): Draft[] => drafts.filter(({ body }) => body.trim());
 
 function sendReview(runId: string, drafts: readonly Draft[]): Action {
@@ -59,16 +61,14 @@ function Verdict({ run, verdict: { checks, earlier } }: { run: Run; verdict: Ans
   return (
     <>
       <ul class="verdicts" aria-label="Checks">
-        {checks.map(({ command, passedIn }, index) => (
+        {checks.map(({ command, passedIn, failedIn }, index) => (
           <li key={index} class={passedIn ? 'good' : run.endedAt ? 'bad' : 'idle'}>
             <Icon name={passedIn ? 'check' : run.endedAt ? 'cross' : 'ring'} />
             <div>
               <code title={plain(command)}>{firstLine(command)}</code>
-              {passedIn ? (
-                <a href={runLink(passedIn, 'checks')}>Passed on these files</a>
-              ) : (
-                <span class="muted">Has not passed on these files</span>
-              )}
+              {passedIn && <a href={runLink(passedIn, 'checks')}>Passed on these files</a>}
+              {failedIn && <a href={runLink(failedIn, 'checks')}>{NOT_PASSED}</a>}
+              {!passedIn && !failedIn && <span class="muted">{NOT_PASSED}</span>}
             </div>
           </li>
         ))}

@@ -22,7 +22,7 @@ export function land(run: Run): Action {
   const missing = new Store<string | undefined>(undefined);
   return {
     label: 'Land',
-    requires: { run, rights: ['writeRepo'] },
+    requires: { run, rights: ['control', 'writeRepo'] },
     about: run.id,
     form: {
       title: `Land ${longTitleOf(run)}`,

@@ -27,9 +27,13 @@ export async function review(runId: string, remarks: string | undefined, flags: 
 
 export async function reviews(runId: string, flags: ClientOptions): Promise<void> {
   const all = await new Client(flags).call('run.reviews', { runId });
-  const lines = all.flatMap(({ reviewer, runId, followUpRunId, body, comments }) => [
+  const lines = all.flatMap(({ reviewer, runId, followUpRunId, body, comments, replies }) => [
     `${reviewer} on ${runId}${followUpRunId ? `, answered in ${followUpRunId}` : ''}`,
-    ...[body ?? [], comments.map((each) => `${placeOf(each)} (to ${each.step ?? each.authorRunId}): ${each.body}`)]
+    ...[
+      body ?? [],
+      comments.map((each) => `${placeOf(each)} (to ${each.step ?? each.authorRunId}): ${each.body}`),
+      replies.map(({ step = 'The agent', summary }) => `${step} replied: ${summary}`),
+    ]
       .flat()
       .map((words) => words.replace(/^/gm, '  ')),
   ]);

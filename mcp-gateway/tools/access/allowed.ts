@@ -14,6 +14,7 @@ export const allowedTools = [
     forCli: true,
     input: strict({ runId: id.optional(), partyId: id.optional() }),
     output: z.object({
+      control: right('Act as its owner.'),
       decide: right('Approve, reject or answer it.'),
       followUp: right('Follow it up or retry it.'),
       review: right('Send a review of its result, as it stands, to an agent.'),

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { canReadRun } from '../../../core/access/callers';
+import { builtOn } from '../../../core/reviews/authors';
 import { commentSchema, commentsSchema, reviewWords } from '../../../core/reviews/review';
 import { budgetUsd, idempotencyKey } from '../../../core/runs/launch';
 import { type RunRecord, sameSource } from '../../../core/runs/run';
@@ -8,6 +9,7 @@ import { readableRun } from '../../../services/access/guards';
 import { sendReview } from '../../../services/reviews/send';
 import { verdictsOn } from '../../../services/runs/verdicts';
 import { findContinued, findReviews } from '../../../store/reviews/reviews';
+import { findChildren, findRuns } from '../../../store/runs/runs';
 import { defineTool, type ToolCall } from '../../mcp/tool';
 import { changedRun, viewRun, warnings, words } from './views';
 
@@ -18,12 +20,26 @@ const reviewView = z.object({
   reviewer: z.string(),
   body: words,
   comments: z.array(z.object({ ...commentSchema.shape, quote: words, authorRunId: z.string(), step: words })),
+  replies: z
+    .array(z.object({ runId: z.string(), step: words, summary: z.string() }))
+    .describe("The agents' last words."),
   createdAt: z.number(),
 });
 
 async function readableEarlier({ database, caller }: ToolCall, run: RunRecord): Promise<RunRecord[]> {
   const earlier = await findContinued(database, run);
   return earlier.filter((each) => canReadRun(caller, each) && sameSource(each.source, run.source));
+}
+
+async function repliesIn(
+  { database, caller }: ToolCall,
+  runId?: string,
+): Promise<z.infer<typeof reviewView>['replies']> {
+  const found = await findRuns(database, runId ? [runId] : []);
+  const runs = found[0]?.kind === 'pipeline' ? await findChildren(database, found[0].id) : found;
+  return runs.flatMap((run) =>
+    run.summary && canReadRun(caller, run) ? { runId: run.id, step: run.spawnKey, summary: run.summary } : [],
+  );
 }
 
 export const reviewTools = [
@@ -54,7 +70,10 @@ export const reviewTools = [
     output: z.array(reviewView),
     async handle({ runId }, call) {
       const earlier = await readableEarlier(call, await readableRun(call, runId));
-      return findReviews(call.database, runId, [runId, ...earlier.map((run) => run.id)]);
+      const reviews = await findReviews(call.database, runId, [runId, ...earlier.map((run) => run.id)]);
+      return Promise.all(
+        reviews.map(async (review) => ({ ...review, replies: await repliesIn(call, review.followUpRunId) })),
+      );
     },
   }),
   defineTool({
@@ -64,7 +83,13 @@ export const reviewTools = [
     readOnly: true,
     input: strict({ runId: id }),
     output: z.object({
-      checks: z.array(z.object({ command: z.string(), passedIn: words.describe('The run in which it passed.') })),
+      checks: z.array(
+        z.object({
+          command: z.string(),
+          passedIn: words.describe('The run in which it passed.'),
+          failedIn: words.describe('Or else a run that was to pass it on these files, and failed.'),
+        }),
+      ),
       earlier: z
         .array(z.object({ runId: z.string(), warnings }))
         .describe('The runs that it continues, newest first, with their warnings about work that it still holds.'),
@@ -73,14 +98,13 @@ export const reviewTools = [
       const run = await readableRun(call, runId);
       const verdicts = await verdictsOn(call, run, run.snapshotId, run.status === 'succeeded');
       const earlier = await readableEarlier(call, run);
-      // A retry has no prompt, and does not start from the result of what it retries.
-      const retryAt = [run, ...earlier].findIndex(({ hasPrompt }) => !hasPrompt);
+      const held = builtOn(run, earlier);
       return {
-        checks: verdicts.flatMap(({ gate, passedIn }) => gate.checks.map((command) => ({ command, passedIn }))),
-        earlier: earlier.map(({ id, warnings = [] }, index) => ({
-          runId: id,
-          warnings: warnings.filter(
-            ({ kind }) => (retryAt < 0 || index < retryAt) && kind !== 'nothing-changed' && kind !== 'base-moved',
+        checks: verdicts.flatMap(({ gate, ...runIds }) => gate.checks.map((command) => ({ command, ...runIds }))),
+        earlier: earlier.map((each) => ({
+          runId: each.id,
+          warnings: (each.warnings ?? []).filter(
+            ({ kind }) => held.includes(each) && kind !== 'nothing-changed' && kind !== 'base-moved',
           ),
         })),
       };
