@@ -12,3 +12,8 @@ export function conflictedFiles(conflicts: readonly Conflict[]): string[] {
 export function nameConflicts(conflicts: readonly Conflict[]): string {
   return listed(conflictedFiles(conflicts), 20);
 }
+
+/** Whether a pipeline's reason says that its steps' work conflicts, and that nothing else went wrong. */
+export function isOnlyConflict(reason = ''): boolean {
+  return /^(step \S+ failed: )?merge conflict in /.test(reason) && !/, step \S+ (failed|cancelled): /.test(reason);
+}

@@ -86,6 +86,9 @@ describe.each(releases)('release $version', ({ histories, backup, facts }) => {
     git(upstream, ['branch', 'told/go', 'main']);
     await plane.up();
 
+    const found = await plane.call('run.list', { search: 'first turn' });
+    expect(found.map(({ id }) => id)).toContain(facts.finished);
+
     const { runId, runIds, partyId } = facts.inFlight;
     await plane.open(partyId, 'go');
     await plane.call('run.approve', { runId: runIds.held });
@@ -119,6 +122,9 @@ test.each(releases.filter(({ outage }) => outage))(
     await expect.poll(() => shop.pulls.length).toBe(2);
     expect(shop.pulls.flatMap(({ head }) => filesOn(head))).toEqual(expect.arrayContaining(['fix', 'proposed']));
     await expect.poll(() => hook.posts.map(({ message }) => message)).toContain(`Run ${outage.proposed} succeeded`);
+    // Its paths are read from the work that the old release stored.
+    await plane.sql('update runs set prompt = null, summary = null where id = $1', [outage.proposed]);
+    expect((await plane.call('run.list', { search: 'proposed' })).map(({ id }) => id)).toContain(outage.proposed);
     expect(plane.log).not.toMatch(FAULT_IN_LOG);
   },
 );

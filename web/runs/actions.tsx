@@ -2,6 +2,7 @@ import type { JSX } from 'preact';
 import { cost, dollars } from '../../core/budgets/cost';
 import { budgetedUsage } from '../../core/budgets/shared-budget';
 import { describeEffect, type Effect } from '../../core/protocol/effect';
+import { isOnlyConflict } from '../../core/repos/conflicts';
 import type { Arguments, Run } from '../../mcp-gateway/tool-types';
 import type { Requirement } from '../data/allowed';
 import type { Call } from '../data/api';
@@ -11,6 +12,7 @@ import { type Action, ActionButton, told } from '../ui/dialog';
 import { BudgetField, Field, numberIn } from '../ui/fields';
 import { isOverBudget } from '../ui/status';
 import { Asked } from './about';
+import { ResolveFields } from './conflict';
 import { land } from './land';
 import { openPullRequest } from './pull-request';
 import { share } from './share';
@@ -158,6 +160,9 @@ export function canFollowUp({ kind, endedAt, startedAt, final, after, pipelineRu
 export function remediesFor(run: Run): Action[] {
   const { status, prompt, continuedBy } = run;
   if ((status !== 'failed' && status !== 'cancelled') || continuedBy) return [];
+  if (run.kind === 'pipeline' && isOnlyConflict(run.reason)) return [resolveConflict(run)];
+  // The step would meet the same conflict again. Its pipeline offers to resolve that.
+  if (run.pipelineRunId && isOnlyConflict(run.reason)) return [];
   return isOfPipeline(run) || (canFollowUp(run) && prompt) ? [retry(run)] : [];
 }
 
@@ -200,6 +205,15 @@ export function followUp(run: Run): Action {
     perform: (call, { words = '', budget }) =>
       startFollowUp(call, { runId: run.id, prompt: words, budgetUsd: numberIn(budget) }),
   };
+}
+
+function resolveConflict(run: Run): Action {
+  const form = {
+    title: `Resolve the conflict in ${longTitleOf(run)}`,
+    submit: 'Start',
+    body: <ResolveFields run={run} />,
+  };
+  return { ...followUp(run), label: 'Resolve the conflict', form };
 }
 
 function kill(run: Run): Action {

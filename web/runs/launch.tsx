@@ -31,7 +31,7 @@ function RepoField({ none }: { none: string }): JSX.Element {
   );
 }
 
-function RunFields(): JSX.Element {
+export function RunFields(): JSX.Element {
   const { value: harnesses = [], error } = useTool('harness.list');
   const [chosen, choose] = useState<string>();
   const harness = harnesses.find(({ name, ready }) => (chosen ? name === chosen : ready));

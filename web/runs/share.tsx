@@ -42,6 +42,7 @@ function Readers({ runId }: { runId: string }): JSX.Element {
 export function share(run: Run): Action {
   return {
     label: 'Share',
+    about: run.id,
     form: {
       title: `Share ${longTitleOf(run)}`,
       body: (

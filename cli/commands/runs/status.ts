@@ -1,5 +1,6 @@
 import { cost, costInWords } from '../../../core/budgets/cost';
 import { duration } from '../../../core/duration';
+import { isOnlyConflict } from '../../../core/repos/conflicts';
 import { fullTitleOf } from '../../../core/runs/title';
 import { counted } from '../../../core/text';
 import { warningMark } from '../../../core/verdicts/warning-text';
@@ -60,7 +61,15 @@ function failuresOf({ failed, landings }: Attention): string[] {
     ...landings.map(({ run, branch, reason }) =>
       entry(nameOf(run), `Did not land on ${branch}: ${reason}`, `logs ${run.id} --tail 50`),
     ),
-    ...failed.map((run) => entry(nameOf(run), run.reason, `logs ${run.id} --tail 50`)),
+    ...failed.map((run) =>
+      entry(
+        nameOf(run),
+        run.reason,
+        run.kind === 'pipeline' && isOnlyConflict(run.reason)
+          ? `followup ${run.id} "resolve the conflicts"`
+          : `logs ${run.id} --tail 50`,
+      ),
+    ),
   ];
 }
 
