@@ -1,4 +1,4 @@
-SOURCE := $(shell find core workflows activities services store vcs mcp-gateway runner plane cli web examples/app -type f) scripts/build.mjs scripts/build-web.mjs
+SOURCE := $(shell find core workflows activities services store vcs mcp-gateway runner plane cli web examples/app examples/pipelines -type f) scripts/build.mjs scripts/build-web.mjs
 export NO_COLOR ?= $(if $(MAKE_TERMOUT),,1)
 BIN := node_modules/.bin
 CLI := node dist/cli.mjs

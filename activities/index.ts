@@ -5,6 +5,7 @@ import * as triggerActivities from './github/triggers';
 import { landingActivities } from './landing';
 import * as notificationActivities from './notifications';
 import * as partyActivities from './parties';
+import * as pipelineActivities from './pipelines';
 import * as runActivities from './runs';
 import { swarmActivities } from './swarms';
 import * as upkeepActivities from './upkeep';
@@ -12,6 +13,7 @@ import * as upkeepActivities from './upkeep';
 /** Any of them may run twice, or be cut off at any point and run again. */
 const definitions = {
   ...runActivities,
+  ...pipelineActivities,
   ...partyActivities,
   ...cronActivities,
   ...landingActivities,

@@ -42,6 +42,21 @@ export function whole(least: number, most = Number.MAX_SAFE_INTEGER): (text: str
 
 export const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
 
+/** For a flag that is repeated, each time with `NAME=VALUE`. */
+export function assignments(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const at = text.indexOf('=');
+  if (at < 1) throw new InvalidArgumentError('Give a name, "=" and a value, with no space between.');
+  const name = text.slice(0, at);
+  if (Object.hasOwn(earlier, name)) throw new InvalidArgumentError(`Give ${name} once. A list is written [a, b].`);
+  return { ...earlier, [name]: text.slice(at + 1) };
+}
+
+export function inputOption(): Option {
+  return new Option('--input <NAME=VALUE>', "a value for one of the pipeline's inputs; can be repeated").argParser(
+    assignments,
+  );
+}
+
 export function dollars(text: string): number {
   const amount = Number(text.replace(/^\$/, ''));
   if (!(amount > 0 && Number.isFinite(amount)))

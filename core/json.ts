@@ -41,3 +41,12 @@ export function shapeFault(json: Uint8Array): string | undefined {
 export function parseJson<Value>(text: string): Value | undefined {
   return orUndefined(() => JSON.parse(text));
 }
+
+/** The same text for equal values, in whatever order their keys stand. */
+export function stableJson(value: unknown): string {
+  const sorted = (_key: string, part: unknown): unknown =>
+    typeof part === 'object' && part !== null && !Array.isArray(part)
+      ? Object.fromEntries(Object.entries(part).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : part;
+  return JSON.stringify(value ?? null, sorted);
+}

@@ -43,6 +43,17 @@ export const MAX = {
   /** Each is compiled, and meanwhile the gateway serves nobody. */
   graphSchemaBytes: 512 * KiB,
 
+  // Pipelines as programs
+  expressionBytes: 4 * KiB,
+  /** About a tenth of a second of work. */
+  expressionCost: 10_000_000,
+  inputBytes: MiB,
+  /** Loops and pipelines inside one another. */
+  nesting: 10,
+  usedFiles: 100,
+  /** Every later step is given it. */
+  gatheredOutputBytes: 8 * MiB,
+
   // Runs
   instructionBytes: 64 * KiB,
   /** Every attempt's launch spec carries them all. */

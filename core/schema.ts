@@ -63,6 +63,15 @@ export function refusalAt(path: ArgumentPath, message: string, status: Refusal['
   return new Refusal(status, path.length ? `${formatPath(path)}: ${message}` : message, path);
 }
 
+/** Makes a refusal from `compute` name the argument at `path`. */
+export function withArgumentPath<Value>(path: ArgumentPath, compute: () => Value): Value {
+  try {
+    return compute();
+  } catch (error) {
+    throw error instanceof Refusal ? refusalAt(path, error.message, error.status) : error;
+  }
+}
+
 function describe(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === 'invalid_type' && issue.input === undefined) return 'is required';
   if (issue.code === 'invalid_key') return issue.issues[0]?.message;

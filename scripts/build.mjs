@@ -102,6 +102,7 @@ if (workflows.code.includes('node_modules/zod/'))
 writeFileSync(join(out, 'workflows.js'), workflows.code);
 writeFileSync(join(out, 'gemini-client.cjs'), `module.exports = ${JSON.stringify(geminiClient())};\n`);
 cpSync('store/migrations', join(out, 'migrations'), { recursive: true });
+cpSync('examples/pipelines', join(out, 'pipelines'), { recursive: true });
 cpSync('examples/app', join(out, 'app'), { recursive: true });
 
 chmodSync(out, 0o755);

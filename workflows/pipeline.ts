@@ -10,7 +10,7 @@ const activities = withSummaries(local, {
   finishPipeline: "Merge and check the steps' work, and record the result",
 });
 
-/** The root of a pipeline. It has no process and holds no slot: it stands for its graph. */
+/** The root of a pipeline, or a step with others inside it. It has no process and holds no slot: it stands for its graph. */
 export async function pipeline(runId: string): Promise<RunResult | undefined> {
   report({ page: `runs/${runId}` });
   return untilDone(async (killed) => {
@@ -24,7 +24,15 @@ export async function pipeline(runId: string): Promise<RunResult | undefined> {
     });
     setHandler(costChangedSignal, (cost) => report({ facts: { Cost: cost } }));
     showStatus('running');
-    const begun = await activities.beginPipeline(runId);
+    let begun = await activities.beginPipeline(runId);
+    while (begun.held) {
+      showStatus('suspended');
+      await waitFor("a person's approval", () => woken || killed(), begun.held.recheckMs);
+      woken = false;
+      if (killed()) await activities.killPipeline(runId);
+      else showStatus('running');
+      begun = await activities.beginPipeline(runId);
+    }
     // Before release 0.2 the outbox started the graph, and this activity gave only whether the graph had ended.
     if (typeof begun === 'boolean') graphEnded ||= begun;
     else if (begun.graph) await startAsChild(begun.graph.workflowId, begun.graph.start);

@@ -1,7 +1,7 @@
 import { continueAsNew, setHandler } from '@temporalio/workflow';
 import type { Graph } from '../activities/runs/spawn';
 import { describeRun, type Signals } from '../core/protocol/messages';
-import { advance, type GraphNode, isDone, recordEnd } from '../core/runs/graph-state';
+import { addRound, advance, type GraphNode, isDone, recordEnd } from '../core/runs/graph-state';
 import { counted, listed } from '../core/text';
 import { graphQuery, stepEndedSignal } from './messages';
 import { report, waitFor, withSummaries } from './status';
@@ -9,6 +9,8 @@ import { activities as local, startAsChild, untilDone } from './support';
 
 const activities = withSummaries(local, {
   loadGraph: 'Read the steps',
+  prepareSteps: (_groupId, runIds) => `Fill in, skip or reuse ${counted(runIds.length, 'step')}`,
+  nextRound: 'Decide on another round',
   startSteps: (runIds) => `Start ${counted(runIds.length, 'step')}`,
   cancelSteps: (_groupId, steps) => `Cancel ${counted(steps.length, 'step')} that will not start`,
   killSteps: 'Kill the steps',
@@ -46,9 +48,16 @@ export async function spawn(groupId: string, carried?: Graph): Promise<string> {
       report({ facts: Object.fromEntries(SHOWN_STATES.map((state) => [`Steps ${state}`, namesOf(graph, state)])) });
       const awaited = `${namesOf(graph, 'started') ?? 'steps of an earlier spawn'} to end`;
       if (cancel.length) await activities.cancelSteps(groupId, cancel);
-      if (start.length) await release(graph, start);
-      if (isDone(graph)) break;
-      if (start.length < START_BATCH) await waitFor(awaited, () => ends.length > 0 || killIsNews());
+      const unprepared = start.flatMap((node) => (node.unprepared ? node.runId : []));
+      const settled = unprepared.length ? await activities.prepareSteps(groupId, unprepared) : [];
+      ends.push(...settled);
+      const toRun = start.filter((node) => !settled.some(({ runId }) => runId === node.runId));
+      if (toRun.length) await release(graph, toRun);
+      if (isDone(graph)) {
+        const round = graph.isLoop && (await activities.nextRound((graph.nodes.at(-1) as GraphNode).runId));
+        if (!round) break;
+        addRound(graph, round);
+      } else if (start.length < START_BATCH) await waitFor(awaited, () => ends.length > 0 || killIsNews());
     }
     await activities.endGraph(groupId);
     report({ status: 'ended' });

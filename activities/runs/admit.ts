@@ -41,7 +41,7 @@ export type Admission =
   | { state: 'queued' | 'suspended'; recheckMs?: number; waitingFor?: string };
 
 /** Why a run cannot go on yet. `end` says that it never will. */
-interface Hold {
+export interface Hold {
   reason: string;
   /** The same for the workflow's history, which must not hold an agent's words. */
   waitingFor?: string;
@@ -90,14 +90,14 @@ export async function admit(context: ActivityContext, runId: string, attempt: nu
 }
 
 /** So that `run.patch` shows a person what the step would start from. */
-async function showWorkForApproval(context: ActivityContext, run: RunRecord): Promise<void> {
+export async function showWorkForApproval(context: ActivityContext, run: RunRecord): Promise<void> {
   if (!run.definition.approval || run.startedAt || run.status === 'suspended') return;
   // What cannot be merged fails the launch, with its cause.
   const start = await startingPoint(context, run).catch(() => undefined);
   if (start?.merged) await setRunSnapshot(context.database, run.id, start.merged.id);
 }
 
-async function approvalHold(transaction: Transaction, run: RunRecord): Promise<Hold | undefined> {
+export async function approvalHold(transaction: Transaction, run: RunRecord): Promise<Hold | undefined> {
   const { id, definition, startedAt } = run;
   if (!definition.approval || startedAt) return undefined;
   const known = await findQuestion(transaction, id, undefined);

@@ -18,12 +18,17 @@ export async function authorOf({ database, config }: ActivityContext, run: RunRe
   const { runs, groups } = await findFamily(database, run);
   const below = runs.filter(({ ancestors }) => ancestors.includes(run.id));
   const detachedGroups = new Set(groups.flatMap(({ id, merges }) => (merges ? [] : id)));
-  const detached = new Set(below.flatMap(({ id, spawnGroupId = '' }) => (detachedGroups.has(spawnGroupId) ? id : [])));
+  const detached = new Set(
+    below.flatMap(({ id, spawnGroupId = '', definition }) =>
+      detachedGroups.has(spawnGroupId) || definition.readOnly ? id : [],
+    ),
+  );
   const chosen = new Set(below.flatMap((step) => (step.origin.kind === 'choice' ? step.snapshotId : [])));
   const steps = below.filter(
     (step) =>
       isAgent(step) &&
       step.status === 'succeeded' &&
+      !step.skipped &&
       step.source?.url === run.source?.url &&
       (!contestedStep(step.origin) || chosen.has(step.snapshotId)) &&
       ![step.id, ...step.ancestors].some((id) => detached.has(id)),
@@ -31,7 +36,7 @@ export async function authorOf({ database, config }: ActivityContext, run: RunRe
   const changedIt = (step: RunRecord): boolean =>
     !!step.snapshotId &&
     step.snapshotId !== step.startSnapshotId &&
-    below.find(({ snapshotId }) => snapshotId === step.snapshotId) === step;
+    below.find(({ snapshotId, step: facts }) => snapshotId === step.snapshotId && !facts?.construct) === step;
   return steps.findLast(changedIt) ?? steps.at(-1);
 }
 

@@ -1,6 +1,6 @@
 import { pipelineName } from '../../core/protocol/messages';
 import type { Cancellation, GraphNode, GraphState } from '../../core/runs/graph-state';
-import { isFinal, labelOf, type RunRecord } from '../../core/runs/run';
+import { isFinal, labelOf, PIPELINE, type RunRecord } from '../../core/runs/run';
 import { endRun, requestKill, startOf, stepEndOf } from '../../store/runs/changes';
 import { findRuns, getRun } from '../../store/runs/runs';
 import { wakeSleepers } from '../../store/runs/sleepers';
@@ -16,7 +16,7 @@ export interface Graph extends GraphState {
   pipeline?: string;
 }
 
-export async function loadGraph({ database }: ActivityContext, groupId: string): Promise<Graph> {
+export async function loadGraph({ database, config }: ActivityContext, groupId: string): Promise<Graph> {
   const steps = await findSteps(database, groupId);
   const own = byId(steps);
   let outsideIds = [...new Set(steps.flatMap(({ after }) => after))].filter((id) => !own.has(id));
@@ -27,20 +27,36 @@ export async function loadGraph({ database }: ActivityContext, groupId: string):
   }
   const runs = [...(await findRuns(database, outsideIds)), ...steps];
   const indexes = new Map(runs.map(({ id }, index) => [id, index]));
-  const nodeOf = (run: RunRecord): GraphNode => ({
+  const nodes = runs.map((run) => ({
+    ...nodeOf(run),
+    after: run.after.flatMap((id) => indexes.get(id) ?? []),
+    outside: own.has(run.id) ? undefined : true,
+  }));
+  const { owner, rootRunId, parentRunId } = steps[0] as RunRecord;
+  const parent = await getRun(database, parentRunId as string);
+  const { construct, maxParallel } = parent.step ?? {};
+  // Slots hold back the items that are runs, but not those that only stand for others.
+  const window =
+    construct === 'forEach' && steps[0]?.kind === PIPELINE ? config.limits.maxParallelPerParent : undefined;
+  return {
+    ...{ owner, rootRunId, parentRunId, nodes, pipeline: pipelineName(parent, steps) },
+    maxParallel: maxParallel ?? window,
+    isLoop: construct === 'loop' || undefined,
+  };
+}
+
+export function nodeOf(run: RunRecord): GraphNode {
+  return {
     runId: run.id,
     name: labelOf(run),
     harness: run.harness,
     repo: run.source?.name,
-    after: run.after.flatMap((id) => indexes.get(id) ?? []),
+    after: [],
     when: run.definition.when,
     judge: run.origin.kind === 'judge' || undefined,
+    unprepared: run.step?.unprepared,
     state: isFinal(run.status) ? stepEndOf({ ...run, status: run.status }) : 'waiting',
-    outside: own.has(run.id) ? undefined : true,
-  });
-  const { owner, rootRunId, parentRunId } = steps[0] as RunRecord;
-  const pipeline = pipelineName(await getRun(database, parentRunId as string), steps);
-  return { owner, rootRunId, parentRunId, pipeline, nodes: runs.map(nodeOf) };
+  };
 }
 
 export async function startSteps(context: ActivityContext, runIds: string[], pipeline?: string): Promise<void> {

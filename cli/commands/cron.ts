@@ -8,7 +8,7 @@ import { chooseStart, type StartFlags } from '../current-repo';
 import { UsageError } from '../errors';
 import { readPrompt } from '../input';
 import { excerpt, facts, listing, result, resultOfAction, table } from '../output';
-import { located, readPipelineFile, repoOf } from '../pipeline-file';
+import { located, readPipeline, repoOf } from '../pipeline-file';
 
 interface OwnerFlags extends ClientOptions {
   owner?: string;
@@ -18,6 +18,7 @@ const CREATE_FLAGS = ['harness', 'model', 'config', 'network'] as const;
 
 interface CreateFlags extends FlagsFor<'cron.create', typeof CREATE_FLAGS>, StartFlags {
   pipeline?: string;
+  input?: Record<string, string>;
   timezone?: string;
   policy?: Arguments<'cron.create'>['concurrencyPolicy'];
   paused?: boolean;
@@ -27,8 +28,8 @@ interface CreateFlags extends FlagsFor<'cron.create', typeof CREATE_FLAGS>, Star
 const timeIn = ({ timezone }: Cron, instant: number): string =>
   new Date(instant).toLocaleString('sv', { timeZone: timezone }).slice(0, 16);
 const nextOf = (cron: Cron): string => (cron.nextFireTimes[0] ? timeIn(cron, cron.nextFireTimes[0]) : 'paused');
-const taskOf = ({ agents, prompt }: Cron): string =>
-  agents ? `a pipeline of ${agents.length} steps` : excerpt(prompt, 60);
+const taskOf = ({ agents, uses, prompt }: Cron): string =>
+  uses ? `pipeline ${uses}` : agents ? `a pipeline of ${agents.length} steps` : excerpt(prompt, 60);
 const stateOf = (cron: Cron): string =>
   `${cron.name} ${cron.enabled ? `fires next at ${nextOf(cron)} (${cron.timezone})` : 'is paused'}`;
 
@@ -39,8 +40,9 @@ export async function create(
   flags: CreateFlags,
 ): Promise<void> {
   if (!given === !flags.pipeline) throw new UsageError('give either a prompt or --pipeline');
+  // A saved pipeline that is given by its name is read from the branch at each firing.
   const file = flags.pipeline
-    ? await readPipelineFile(flags.pipeline, strict({ ...graphArguments.shape, finalCheck }))
+    ? await readPipeline(flags.pipeline, strict({ ...graphArguments.shape, finalCheck }), flags, 'plane')
     : undefined;
   const plan: Partial<GraphArguments> = file?.value ?? {
     harness: 'claude-code',
@@ -54,6 +56,7 @@ export async function create(
       ...plan,
       name,
       schedule,
+      with: flags.input ? { ...plan.with, ...flags.input } : plan.with,
       repo,
       ref,
       cwd,

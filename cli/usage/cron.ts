@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { ALLOW_COPY, CWD, configOption, MODEL, NO_REPO, networkOption, REPO } from '../options';
+import { ALLOW_COPY, CWD, configOption, inputOption, MODEL, NO_REPO, networkOption, REPO } from '../options';
 import { group } from '../program';
 
 const commands = (): Promise<typeof import('../commands/cron')> => import('../commands/cron');
@@ -12,7 +12,8 @@ cron(
   'Schedule an agent or a pipeline. The schedule is as in crontab. A prompt of "-" is read from stdin.',
   'create deps "30 2 * * mon" "update the dependencies" --timezone Europe/Berlin',
 )
-  .option('--pipeline <file>', 'a pipeline file, in place of a prompt')
+  .option('--pipeline <file>', 'a pipeline file or a saved pipeline, in place of a prompt')
+  .addOption(inputOption())
   .option('--timezone <name>', "default: this machine's")
   .addOption(
     new Option('--policy <policy>', 'while the last run goes on (default: Forbid)').choices([

@@ -2,9 +2,9 @@ import type { Command } from 'commander';
 
 /** The commands in the order of the help text. */
 export const GROUPS: Record<string, string[]> = {
-  'Start work': ['init', 'run', 'pipeline', 'swarm', 'cron', 'session', 'attach'],
+  'Start work': ['init', 'run', 'pipeline', 'pipelines', 'swarm', 'cron', 'session', 'attach'],
   'Follow it': ['status', 'ls', 'show', 'watch', 'logs', 'open', 'approvals'],
-  'Steer it': ['approve', 'reject', 'instruct', 'followup', 'retry', 'budget', 'kill'],
+  'Steer it': ['approve', 'reject', 'instruct', 'followup', 'retry', 'rerun', 'budget', 'kill'],
   'Take the result': ['diff', 'review', 'reviews', 'apply', 'land', 'queue', 'dequeue', 'pr', 'dismiss'],
   Subagents: ['spawn', 'subagents', 'get', 'cap', 'promote'],
   'Connect other things': ['login', 'connect', 'mcp', 'call', 'memory', 'triggers', 'webhook', 'notify', 'completion'],

@@ -1,5 +1,6 @@
 import { Option } from 'commander';
 import {
+  assignments,
   budgetOption,
   CHECK,
   DETACH,
@@ -7,6 +8,7 @@ import {
   effortOption,
   fallbackOption,
   HARNESS,
+  inputOption,
   MODEL,
   networkOption,
   notifyOption,
@@ -51,16 +53,24 @@ launcher(
 
 launcher(
   'pipeline <file>',
-  'Run a graph of agents from a YAML or JSON file, or from stdin with "-".',
-  'pipeline plan.yaml',
+  'Run a graph of agents: a saved pipeline by its name, a YAML or JSON file, or stdin with "-".',
+  'pipeline feature --input goal="add a --json flag"',
 )
-  .option('--dry-run', 'check the file and print the order, but start nothing')
+  .addOption(inputOption())
+  .option('--dry-run', 'check the pipeline and print its steps, but start nothing')
+  .option('--harness <name>', 'the agent, for steps that name none')
+  .option(...MODEL)
+  .option('--check <command>', 'must pass after each step that has no check of its own')
   .addOption(effortOption())
   .addOption(fallbackOption())
   .addOption(networkOption())
   .addOption(budgetOption())
   .addOption(notifyOption())
   .action(async (file, options) => (await import('../commands/runs/pipeline')).pipeline(file, options));
+
+client('pipelines', 'List the saved pipelines, with their inputs.', 'pipelines')
+  .option('--repo <name>', 'those of a repo that the plane knows (default: of the checkout that you are in)')
+  .action(async (options) => (await import('../commands/runs/saved-pipelines')).pipelines(options));
 
 client('status', 'Say what has happened since you last looked, and what needs you.', 'status --since 12h')
   .option('--since <age>', 'look back this far instead, which does not count as a look', seconds)
@@ -165,6 +175,20 @@ client(
   .addOption(budgetOption('a budget of its own, in place of sharing that of the run'))
   .option(...DETACH)
   .action(async (run, options) => (await import('../commands/runs/steer')).retry(run, options));
+
+client(
+  'rerun <run>',
+  'Run a pipeline again from the same commit, reusing each step for which nothing has changed.',
+  'rerun run_0123456789abcdef --file plan.yaml',
+)
+  .option('--from <step>', 'run this step anyway; can be repeated', repeated)
+  .option('--file <file>', 'the edited pipeline')
+  .option('--use <STEP=RUN>', "take this run's result for the step; can be repeated", assignments)
+  .addOption(inputOption())
+  .option('--dry-run', 'say what would run, why, and what is saved, but start nothing')
+  .addOption(budgetOption('a budget of its own, in place of sharing that of the run'))
+  .option(...DETACH)
+  .action(async (run, options) => (await import('../commands/runs/rerun')).rerun(run, options));
 
 client('budget <run>', "Set a run's budget. What a lower one suspended goes on.", 'budget run_0123456789abcdef 100')
   .argument('<usd>', 'with what it has spent', dollars)

@@ -12,7 +12,7 @@ export interface Cron {
   timezone: string;
   concurrencyPolicy: (typeof CONCURRENCY_POLICIES)[number];
   enabled: boolean;
-  /** With `agents` it is a pipeline. `branches` is by repo, for the checkouts that `ref` does not apply to. */
+  /** With `agents` or `uses` it is a pipeline. `branches` is by repo, for the checkouts that `ref` does not apply to. */
   launch: Partial<GraphArguments> & { branches?: Record<string, string> };
   /** Its last firing stood for every time that had come due by then. */
   coveredThrough?: number;

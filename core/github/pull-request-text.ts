@@ -60,7 +60,7 @@ function sectionOf(step: Reported): string {
   return [
     `**\`${labelOf(step)}\`**: ${facts.join(', ')}`,
     summary && fenced(summary),
-    status === 'succeeded' && definition.check && `Check passed:\n\n${fenced(definition.check)}`,
+    status === 'succeeded' && !skipped && definition.check && `Check passed:\n\n${fenced(definition.check)}`,
   ]
     .filter(Boolean)
     .join('\n\n');

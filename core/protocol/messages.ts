@@ -76,10 +76,10 @@ export interface RunIdentity {
   pipeline?: string;
 }
 
-/** A pipeline has no name of its own, so it goes by its cron's or by its first steps', as on the page. */
-export function pipelineName({ kind, origin }: NewRun, steps: readonly NewRun[]): string | undefined {
+/** A pipeline with no name goes by its cron's or by its first steps'. Its inputs stay out of histories. */
+export function pipelineName({ kind, origin, definition }: NewRun, steps: readonly NewRun[]): string | undefined {
   if (kind !== PIPELINE) return undefined;
-  return origin.kind === 'cron' ? origin.name : listed(steps.map(labelOf), 3);
+  return origin.kind === 'cron' ? origin.name : (definition.name ?? listed(steps.map(labelOf), 3));
 }
 
 /** What makes a run recognisable in the Temporal UI. */

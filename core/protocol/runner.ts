@@ -155,6 +155,7 @@ export const RUNNER_FIELDS = [
   'gates',
   'alsoCommits',
   'tools',
+  'readOnly',
 ] as const;
 
 export interface LaunchSpec extends HarnessSpec, Pick<StepDefinition, (typeof RUNNER_FIELDS)[number]> {

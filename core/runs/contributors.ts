@@ -1,7 +1,7 @@
 import { type RunRecord, type Source, sameSource } from './run';
 
 /**
- * The runs whose work stands for `steps` on `source`. A step that never started, or that worked
+ * The runs whose work stands for `steps` on `source`. A step that never started, that only read, or that worked
  * on another repo, passes on what it came after.
  */
 export function contributors(
@@ -19,6 +19,10 @@ export function contributors(
 }
 
 export function didWorkOn(step: RunRecord, source: Source | undefined): boolean {
+  return hasStartedOn(step, source) && !step.definition.readOnly;
+}
+
+export function hasStartedOn(step: RunRecord, source: Source | undefined): boolean {
   return step.startedAt !== undefined && sameSource(step.source, source);
 }
 
@@ -26,7 +30,14 @@ export function didWorkOn(step: RunRecord, source: Source | undefined): boolean 
 export function lastSteps(steps: readonly RunRecord[]): RunRecord[] {
   const needed = steps.filter((step) => !step.skipped);
   const followed = new Set(needed.flatMap((step) => step.after));
+  for (const step of steps.toReversed())
+    if (step.skipped && followed.has(step.id)) for (const id of step.after) followed.add(id);
   return needed.filter((step) => !followed.has(step.id));
+}
+
+/** The steps whose work is a pipeline's result, or a construct's. */
+export function resultSteps(pipeline: RunRecord, steps: readonly RunRecord[]): RunRecord[] {
+  return lastSteps(steps).filter(({ status }) => !pipeline.step?.allowFailures || status === 'succeeded');
 }
 
 /** What a parent takes in: the last steps of its graphs that succeeded, unless it spawned them with `merge: false`. */

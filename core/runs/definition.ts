@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import type { ClosedNetwork } from '../network/network';
 import type { Gate } from '../verdicts/gates';
-import type { definitionSchema, Storage, When } from './launch';
+import type { definitionSchema, GraphArguments, Storage, When } from './launch';
 
 export interface ResolvedModel {
   id: string;
@@ -26,6 +26,11 @@ export interface Asset {
   volume: string;
   mountPath: string;
 }
+
+/** The arguments that can come from outside a pipeline's file, so that an edited file need not repeat them. */
+export const KEPT_ARGUMENTS = ['cwd', 'harness', 'model', 'effort', 'fallback', 'check', 'network', 'config'] as const;
+
+export type KeptLaunch = Pick<GraphArguments, (typeof KEPT_ARGUMENTS)[number] | 'inputs' | 'with'>;
 
 /** The fields that planning gives a default, looks up or adds. */
 interface Resolved {
@@ -57,8 +62,15 @@ interface Resolved {
   copy?: string[];
   /** The commit whose `.metaprompt/repo.yaml` holds for the run, if that is not its base. */
   repoFileCommit?: string;
+  /** For a pipeline, or a step that uses one: its name, and the values of its inputs. */
+  name?: string;
+  with?: Record<string, unknown>;
+  /** What a rerun needs of a pipeline's launch. */
+  launch?: KeptLaunch;
   /** A pipeline's `finalCheck`. */
   finalGate?: Gate;
+  /** The variables of that gate as templates, to fill from the pipeline's inputs. */
+  gateEnv?: Record<string, string>;
   /** Set for a run that only gives the verdict of these gates on the work that it starts from. */
   gates?: Gate[];
   /** Commits in the history of that work which must pass `gates` too. */

@@ -14,6 +14,8 @@ export interface GraphNode {
   when: When;
   /** A judge is needed only if there is a choice. */
   judge?: boolean;
+  /** It may turn out to be skipped or reused, or its text may not be filled in yet. */
+  unprepared?: boolean;
   state: 'waiting' | 'started' | StepEnd;
   /** A step of an earlier spawn, which this graph only watches. */
   outside?: boolean;
@@ -24,6 +26,10 @@ export interface GraphNode {
 /** Nodes are in dependency order. */
 export interface GraphState {
   nodes: GraphNode[];
+  /** The most of them that may have started and not ended. */
+  maxParallel?: number;
+  /** The nodes are the rounds of a loop, so the end of the last may bring another. */
+  isLoop?: boolean;
 }
 
 export interface Cancellation {
@@ -45,10 +51,17 @@ export function isDone(graph: GraphState): boolean {
   return graph.nodes.every((node) => node.outside || hasEnded(node));
 }
 
+/** A loop's earlier rounds are dropped, so that its state stays as small in the 200th as in the first. */
+export function addRound(graph: GraphState, round: GraphNode): void {
+  graph.nodes = [round];
+}
+
 /** Marks and returns the steps that can start now (at most `batch`), and those that never will. */
 export function advance(graph: GraphState, batch: number): { start: GraphNode[]; cancel: Cancellation[] } {
   const start: GraphNode[] = [];
   const cancel: Cancellation[] = [];
+  const running = graph.nodes.filter(({ state }) => state === 'started').length;
+  const room = Math.min(batch, (graph.maxParallel ?? Number.POSITIVE_INFINITY) - running);
   const at = (index: number): GraphNode => graph.nodes[index] as GraphNode;
   const drop = (node: GraphNode, cause: number, skipped: boolean): void => {
     node.state = skipped ? 'skipped' : 'cancelled';
@@ -72,7 +85,7 @@ export function advance(graph: GraphState, batch: number): { start: GraphNode[];
           : undefined,
     }[node.when];
     if (unneeded !== undefined) drop(node, unneeded, true);
-    else if (start.length < batch) {
+    else if (start.length < room) {
       node.state = 'started';
       start.push(node);
     }

@@ -1,3 +1,4 @@
+import type { ArgumentPath } from '../errors';
 import { MAX } from '../limits';
 import { refusalAt } from '../schema';
 import { unknownName } from '../suggest';
@@ -12,20 +13,23 @@ export interface NamedStep {
 
 /**
  * Refuses duplicate ids, unknown ids and cycles, and returns the steps so that each follows all
- * that it comes after. `earlier` holds the steps of the same parent's earlier spawns.
+ * that it comes after. `earlier` holds the steps of the same parent's earlier spawns, and `at` is where
+ * the steps stand in the call.
  */
 export function orderSteps<Step extends NamedStep>(
   steps: readonly Step[],
   earlier: ReadonlySet<string> = new Set(),
+  at: ArgumentPath = [],
 ): Step[] {
   const indexes = new Map<string, number>();
   steps.forEach(({ id, index: given }, position) => {
     const index = given ?? position;
-    if (indexes.has(id)) throw refusalAt(['agents', index, 'id'], `duplicate id "${id}"; give each step its own`);
+    if (indexes.has(id))
+      throw refusalAt([...at, 'agents', index, 'id'], `duplicate id "${id}"; give each step its own`);
     indexes.set(id, index);
   });
   if (steps.reduce((sum, step) => sum + step.after.length, 0) > MAX.edges) {
-    throw refusalAt(['agents'], `more than ${MAX.edges} after edges; join wide stages through one step`);
+    throw refusalAt([...at, 'agents'], `more than ${MAX.edges} after edges; join wide stages through one step`);
   }
 
   const followers = new Map<string, Step[]>(steps.map(({ id }) => [id, []]));
@@ -38,7 +42,7 @@ export function orderSteps<Step extends NamedStep>(
       } else if (!earlier.has(id)) {
         const known = [...indexes.keys(), ...earlier].filter((other) => other !== step.id);
         throw refusalAt(
-          ['agents', indexes.get(step.id) ?? 0, 'after', step.after.indexOf(id)],
+          [...at, 'agents', indexes.get(step.id) ?? 0, 'after', step.after.indexOf(id)],
           unknownName('id', id, known),
         );
       }
@@ -56,7 +60,7 @@ export function orderSteps<Step extends NamedStep>(
   if (ordered.length === steps.length) return ordered;
 
   const cycle = findCycle(steps.filter(({ id }) => waiting.get(id)));
-  const path = ['agents', indexes.get(cycle[0] as string) ?? 0, 'after'];
+  const path = [...at, 'agents', indexes.get(cycle[0] as string) ?? 0, 'after'];
   throw refusalAt(path, `cycle in after: ${listed(cycle, 20).replaceAll(', ', ' -> ')}; remove one of these edges`);
 }
 

@@ -253,7 +253,14 @@ const variant = strict({
   env: stepFields.env,
 });
 
-const step = strict({
+const expression = text(MAX.commandBytes).regex(/\S/, 'cannot be blank');
+const condition = z.union([expression, z.boolean()], 'must be an expression, such as steps.review.output.approved');
+
+const uses = text(1024).min(1);
+
+export const inputValues = z.record(name, z.unknown()).superRefine(jsonOfAtMost(MAX.inputBytes));
+
+const plainStep = strict({
   id: name.optional().describe('The name of this step. Default: agent_<index>.'),
   ...stepFields,
   ...approvalFields,
@@ -276,16 +283,73 @@ const step = strict({
     .omit({ env: true })
     .optional()
     .describe('An agent that picks the candidate. Its prompt says what to look for.'),
+  readOnly: z.boolean().optional().describe('Its changes are not passed on, and it takes no default check.'),
+  fresh: z.boolean().optional().describe('In a loop: a new conversation in each round.'),
+});
+
+/** A step that is only a step: the one below, without what decides how often it runs. */
+export type PlainStep = z.infer<typeof plainStep>;
+
+const programFields = {
+  if: condition.optional().describe('A CEL expression over inputs and steps. If it is false, the step is skipped.'),
+  forEach: z
+    .union([expression, z.array(z.unknown())], 'must be a list, or an expression that gives one')
+    .optional()
+    .describe('A list, or an expression for one. The step runs for each item, and their work is merged.'),
+  maxParallel: z.int().min(1).optional().describe('The most items that run at once.'),
+  allowFailures: z.boolean().optional().describe('Items that fail are left out, and do not fail the step.'),
+  uses: uses.optional().describe('A pipeline to run as this step: a saved one by its name, or a file.'),
+  with: inputValues.optional().describe('The values of the inputs of that pipeline.'),
+};
+
+const loopFields = {
+  max: z.int('is required: the most rounds that the loop may take, as a whole number').min(1),
+  until: condition.optional().describe('An expression that ends the loop, tested after each round.'),
+};
+
+export type StepArguments = PlainStep &
+  z.infer<z.ZodObject<typeof programFields>> & {
+    loop?: z.infer<z.ZodObject<typeof loopFields>> & { agents: StepArguments[] };
+  };
+
+// Model APIs refuse a schema that refers to itself, so the published one shows a loop's steps as plain objects.
+const innerStep = z.looseObject({}).pipe(z.lazy((): z.ZodType<StepArguments, Record<string, unknown>> => step));
+
+const step = strict({
+  ...plainStep.shape,
+  ...programFields,
+  loop: strict({ ...loopFields, agents: z.array(innerStep).min(1).max(MAX.steps).describe('Steps, as above.') })
+    .optional()
+    .describe('Steps that repeat. Each round starts from the work of the last.'),
 });
 
 /** The fields of a step that go into its `StepDefinition`. The others shape the graph, or have columns of their own. */
-export const definitionSchema = step.omit({
+export const definitionSchema = plainStep.omit({
   ...{ id: true, after: true, candidates: true, pick: true, judge: true },
   ...{ harness: true, prompt: true, repo: true, budgetUsd: true },
 } as const);
 
+const inputs = z
+  .record(name, z.record(z.string(), z.unknown(), 'must be a JSON Schema, such as { type: string }'))
+  .superRefine(jsonOfAtMost(MAX.schemaBytes));
+
 export const graphArguments = strict({
-  agents: z.array(step).min(1).max(MAX.steps).describe('The steps. The other launch arguments are their defaults.'),
+  name: text(200).regex(/\S/, 'cannot be blank').optional().describe('What to call the pipeline.'),
+  description: text(4096).optional(),
+  agents: z
+    .array(step)
+    .min(1)
+    .max(MAX.steps)
+    .optional()
+    .describe('The steps. The other launch arguments are their defaults.'),
+  uses: uses.optional().describe('In place of agents: a name from pipeline.list, or a file in the repo.'),
+  inputs: inputs.optional().describe('A JSON Schema for each input. One with no default is required.'),
+  with: inputValues.optional().describe('The values of the inputs.'),
+  files: strict({ folder: text(4096), texts: z.record(text(4096), z.string()) })
+    .optional()
+    .describe(
+      "For the CLI: the pipeline's folder, and the files that it uses, by their paths from the top of the repo.",
+    ),
   ...stepFields,
   ref,
   sha,
@@ -309,5 +373,5 @@ export const pipelineArguments = strict({
   dryRun: z.boolean().optional().describe('Check everything and give the order, but start nothing.'),
 });
 
-export type StepArguments = z.infer<typeof step>;
+export type PipelineArguments = z.infer<typeof pipelineArguments>;
 export type GraphArguments = z.infer<typeof graphArguments>;

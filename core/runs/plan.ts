@@ -1,5 +1,6 @@
 // Every run begins as part of a `RunPlan`, which `storeRuns` in services/runs/store.ts makes real.
 import { newId } from '../host/ids';
+import type { StepProgram } from '../pipelines/template';
 import type { StoredSnapshot } from '../repos/snapshots';
 import type { RunRecord } from './run';
 
@@ -8,9 +9,10 @@ type Position = Pick<RunRecord, 'owner' | 'partyId' | 'rootRunId' | 'ancestors' 
 /** What the maker of a run says of it. */
 export interface RunRequest
   extends Pick<RunRecord, 'harness' | 'definition' | 'source' | 'budgetUsd' | 'snapshotId' | 'originRunId'>,
-    Pick<RunRecord, 'spawnGroupId' | 'spawnKey'>,
+    Pick<RunRecord, 'spawnGroupId' | 'spawnKey' | 'step'>,
     Partial<Pick<RunRecord, 'id' | 'kind' | 'origin' | 'inherited' | 'delivery' | 'after' | 'share'>> {
   prompt?: string;
+  program?: StepProgram;
   /** The agent goes on with the conversation of `originRunId`. */
   keepsConversation?: boolean;
   /** The run whose conversation that is, if it is another's. */
@@ -27,7 +29,7 @@ export type NewRun = RunRequest &
 export interface Place {
   owner: string;
   party: { id: string; isNew: boolean };
-  parent?: Pick<RunRecord, 'id' | 'rootRunId' | 'ancestors' | 'partyId'>;
+  parent?: Pick<RunRecord, 'id' | 'rootRunId' | 'ancestors' | 'partyId' | 'kind' | 'step'>;
 }
 
 export interface RunPlan extends Place {
@@ -35,6 +37,8 @@ export interface RunPlan extends Place {
   runs: [NewRun, ...NewRun[]];
   /** The spawn group whose work its parent does not take in. */
   detachedGroupId?: string;
+  /** A spawn group that is there already, as a loop's is for its later rounds. */
+  openGroupId?: string;
   /** A snapshot whose pack is stored already. */
   snapshot?: StoredSnapshot;
   /** Snapshots of another tree, each with the id of its copy in this one. */
@@ -46,8 +50,10 @@ export interface RunPlan extends Place {
 export function newRun({ owner, party, parent }: Place, request: RunRequest): NewRun {
   const { id = newId('run'), kind = 'job', origin = { kind: 'call' }, after = [] } = request;
   const { inherited = {}, delivery = {}, share = [] } = request;
+  const nesting = (parent?.step?.nesting ?? 0) + (parent?.step?.construct ? 1 : 0);
   return {
     ...request,
+    step: nesting ? { ...request.step, nesting } : request.step,
     ...{ id, kind, origin, after, inherited, delivery, share, owner },
     partyId: party.id,
     rootRunId: parent?.rootRunId ?? id,

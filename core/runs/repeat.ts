@@ -1,12 +1,10 @@
 // Follow-ups, retries and repairs: new runs that repeat or continue one that has ended.
 import { isCapReason } from '../budgets/budget';
-import type { Limits } from '../config/limits';
 import { Refusal } from '../errors';
 import { newId } from '../host/ids';
 import { narrowest } from '../network/network';
-import { type Confinement, type Family, requiredGates } from '../verdicts/gates';
+import type { Confinement } from '../verdicts/gates';
 import { NO_APPROVAL } from './definition';
-import { contestedStep } from './origin';
 import { newRun, type Place, type RunPlan, type RunRequest } from './plan';
 import { labelOf, type RunRecord } from './run';
 
@@ -25,19 +23,19 @@ export function whyNoFollowUp(run: RunRecord, inPipeline: boolean): string | und
   if (kind === 'session') return 'a session cannot be followed up; start another';
   if (definition.gates)
     return `run ${id} only ran checks on the work of others; follow up the run that made that work, or use pipeline.retry`;
-  if (!startedAt && (after.length > 0 || (inPipeline && definition.approval)))
+  if (!startedAt && (after.length > 0 || run.step?.nesting || run.skipped || (inPipeline && definition.approval)))
     return `step ${labelOf(run)} never started, and a follow-up would skip what it waited for; ${
       inPipeline ? 'use pipeline.retry, or "metaprompt retry", which waits again' : 'spawn its steps again'
     }`;
   return undefined;
 }
 
-function copyOf({ id, kind, harness, source, definition, inherited, delivery }: RunRecord): RunRequest {
+export function copyOf({ id, kind, harness, source, definition, inherited, delivery }: RunRecord): RunRequest {
   return { kind, harness, source, definition, inherited, delivery, originRunId: id };
 }
 
 /** The first run of a follow-up or a retry is a root, or a child of the run that asks for it. */
-function groupBelow({ parent }: Place): string | undefined {
+export function groupBelow({ parent }: Place): string | undefined {
   return parent && newId('spawn');
 }
 
@@ -64,72 +62,6 @@ export function planFollowUpOf(old: RunRecord, place: Place, prompt: string, bud
 /** Only a person can give new money. A budget that a run gives is one more cap. */
 function isFresh({ parent }: Place, budgetUsd?: number): boolean {
   return budgetUsd !== undefined && !parent;
-}
-
-/** The ids of the steps that a retry runs again: those that went wrong, and all that came after one. */
-export function stepsToRepeat(steps: readonly RunRecord[]): Set<string> {
-  const decided = new Set(
-    steps.flatMap(({ spawnKey, status, origin }) =>
-      origin.kind === 'choice' && status === 'succeeded' ? spawnKey : [],
-    ),
-  );
-  const repeated = new Set<string>();
-  for (const { id, status, skipped, origin, after } of steps) {
-    const wentWrong = status !== 'succeeded' && !skipped && !decided.has(contestedStep(origin));
-    if (wentWrong || after.some((earlier) => repeated.has(earlier))) repeated.add(id);
-  }
-  return repeated;
-}
-
-export interface EndedPipeline {
-  root: RunRecord;
-  /** Each with its prompt, and with the size of its budget even if it drew on that of an earlier try. */
-  steps: (RunRecord & { prompt?: string })[];
-  family: Family;
-  merges: boolean;
-}
-
-/** Plans a new pipeline that runs `stepsToRepeat` again, and reuses the other steps. */
-export function planRetryOf(old: EndedPipeline, place: Place, limits: Limits, budgetUsd?: number): RunPlan {
-  const repeated = stepsToRepeat(old.steps);
-  const hasFreshBudget = isFresh(place, budgetUsd);
-  const ids = new Map(old.steps.map(({ id }) => [id, newId('run')]));
-  const spawnGroupId = newId('spawn');
-  // A snapshot gets one copy, as a step with candidates knows its winner by their common snapshot.
-  const snapshotCopies = new Map<string, string>();
-  const copy = (id: string | undefined): string | undefined => {
-    if (id && !snapshotCopies.has(id)) snapshotCopies.set(id, newId('snap'));
-    return id && snapshotCopies.get(id);
-  };
-
-  const root = newRun(place, {
-    ...copyOf(old.root),
-    budgetUsd,
-    spawnGroupId: groupBelow(place),
-    snapshotId: copy(old.root.inherited.snapshotId),
-  });
-  const steps = old.steps.map((step) => {
-    const isReused = !repeated.has(step.id);
-    // A step is reused without its children, whose checks it stands for if it has none.
-    const gates = isReused && !step.definition.check ? requiredGates({ ...step, after: [] }, old.family, limits) : [];
-    const request: RunRequest = {
-      ...copyOf(step),
-      id: ids.get(step.id),
-      origin: step.origin,
-      inherited: { ...step.inherited, gates: gates.length ? gates : undefined },
-      prompt: step.prompt,
-      budgetUsd: hasFreshBudget ? step.budgetUsd : undefined,
-      spawnGroupId,
-      spawnKey: step.spawnKey,
-      after: step.after.map((id) => ids.get(id) as string),
-      snapshotId: copy(isReused ? step.snapshotId : step.inherited.snapshotId),
-      keepsConversation: isReused,
-      reuse: isReused ? { startSnapshotId: copy(step.startSnapshotId) } : undefined,
-    };
-    return newRun({ ...place, parent: root }, request);
-  });
-  const detachedGroupId = old.merges ? undefined : spawnGroupId;
-  return { ...place, runs: [root, ...steps], detachedGroupId, snapshotCopies, hasFreshBudget };
 }
 
 /** The run in which an author repairs its work. It keeps to the author's rules, and to those of the check that failed. */

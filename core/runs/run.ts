@@ -6,6 +6,7 @@ import type { Gate } from '../verdicts/gates';
 import type { Warning } from '../verdicts/warnings';
 import type { StepDefinition } from './definition';
 import type { RunOrigin } from './origin';
+import type { StepFacts } from './step';
 import type { Subagent } from './subagent';
 
 export const LIVE_STATUSES = ['blocked', 'queued', 'pending', 'ready', 'running', 'suspended'] as const;
@@ -125,6 +126,7 @@ export interface RunRecord {
   origin: RunOrigin;
   inherited: Inherited;
   delivery: Delivery;
+  step?: StepFacts;
   hasPrompt: boolean;
   share: string[];
   /** With that of all its descendants. */
@@ -138,7 +140,7 @@ export interface RunRecord {
   reason?: string;
   /** Set from the moment that someone asks for the run to be killed. */
   killReason?: string;
-  /** Cancelled only because its `when` did not call for it. */
+  /** It was not needed: `cancelled` because of its `when`, or `succeeded` because its `if` was false. */
   skipped: boolean;
   /** The newest snapshot of its work; before it starts, the one that it inherits. */
   snapshotId?: string;

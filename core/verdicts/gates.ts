@@ -1,6 +1,6 @@
 import type { Limits } from '../config/limits';
 import { type ClosedNetwork, networkOfWork } from '../network/network';
-import { lastSteps, stepsToTakeIn, winnerOf } from '../runs/contributors';
+import { hasStartedOn, resultSteps, stepsToTakeIn, winnerOf } from '../runs/contributors';
 import { type Asset, DEFAULT_DEFINITION, pickFields, type StepDefinition } from '../runs/definition';
 import { finalRole } from '../runs/origin';
 import type { RunRequest } from '../runs/plan';
@@ -91,20 +91,30 @@ export function requiredGates(top: RunRecord, { runs, groups }: Family, limits: 
   const visiting = new Set([top]);
   for (const run of visiting) {
     const { check, finalGate } = run.definition;
-    const worked = run === top || (run.startedAt !== undefined && sameSource(run.source, top.source));
+    const worked = run === top || hasStartedOn(run, top.source);
+    // The check of a step that only reads is one more gate, as it may have passed on changes that were then dropped.
+    const isPassedOver = run !== top && run.definition.readOnly;
     if (worked) gates.push(...(run.inherited.gates ?? []));
     if (worked && (finalGate || check)) {
       gates.push(finalGate ?? gateOf(run, limits));
-      continue;
+      if (!isPassedOver) continue;
     }
     const own = children.get(run.id) ?? [];
     const merges = groups.some(({ id, merges }) => merges && id === own[0]?.spawnGroupId);
-    const takenIn = run.kind === 'pipeline' ? (merges ? lastSteps(own) : []) : stepsToTakeIn(own, groups);
-    const before = run.after.flatMap((id) => byId.get(id) ?? []);
+    const takenIn = run.kind === 'pipeline' ? (merges ? resultSteps(run, own) : []) : stepsToTakeIn(own, groups);
+    // The first steps inside a construct lead on to what it came after.
+    const isOpened = run.step?.construct && worked && takenIn.length > 0 && !isPassedOver;
+    const before = isOpened ? [] : stepsBefore(run, byId);
     const winner = run.origin.kind === 'choice' && winnerOf(run, before);
-    for (const next of [...(worked ? takenIn : []), ...(winner ? [winner] : before)]) visiting.add(next);
+    const looksInside = worked && (!isPassedOver || run.step?.construct === 'forEach');
+    for (const next of [...(looksInside ? takenIn : []), ...(winner ? [winner] : before)]) visiting.add(next);
   }
   return distinctGates(gates);
+}
+
+function stepsBefore(run: RunRecord, byId: ReadonlyMap<string, RunRecord>): RunRecord[] {
+  const parent = run.after.length || finalRole(run.origin) ? undefined : byId.get(run.parentRunId ?? '');
+  return parent?.step?.construct ? stepsBefore(parent, byId) : run.after.flatMap((id) => byId.get(id) ?? []);
 }
 
 /** The network of a run that checks the result of `top`, and so runs the code of those who made it. */

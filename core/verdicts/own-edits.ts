@@ -6,7 +6,8 @@ import { listed } from '../text';
 import type { Gate } from './gates';
 import type { ApprovalRule } from './rules';
 
-const REPO_CONFIG = /^\.metaprompt(\/repo\.yaml)?$/i;
+/** A saved pipeline runs with the rights of whoever starts it, or of a cron's owner. */
+const REPO_CONFIG = /^\.metaprompt(\/repo\.yaml|\/pipelines(\/.*)?)?$/is;
 
 /** A path whose content differs between two trees. A rename is a removal with `movedTo`, and an addition. */
 export interface ChangedPath {

@@ -11,7 +11,16 @@ const INDIRECT = ['tool.find', 'tool.read', 'tool.call'];
 
 /** At most 24, which leaves room for the `run.apply` of "metaprompt mcp". */
 const FOR_PEOPLE = [
-  ...['harness.list', 'repo.list', 'run.create', 'pipeline.run', 'pipeline.retry', 'run.followup', 'run.instruct'],
+  ...[
+    'harness.list',
+    'repo.list',
+    'run.create',
+    'pipeline.run',
+    'pipeline.list',
+    'pipeline.retry',
+    'run.followup',
+    'run.instruct',
+  ],
   ...['run.wait', 'run.get', 'run.list', 'run.result', 'run.logs', 'run.patch', 'run.attention', 'run.kill'],
   ...['run.approve', 'run.reject', 'run.budget', 'repo.land', 'pr.open'],
 ];
@@ -29,7 +38,7 @@ const LAUNCH = ['harness', 'model', 'repo', 'ref', 'setup', 'budgetUsd', 'land.b
 /** The arguments that a default listing shows of tools which have many. A new argument adds nothing to it. */
 export const COMMON_ARGUMENTS: Record<string, string[]> = {
   'job.spawn': [...STEP, 'harness', 'budgetUsd'],
-  'pipeline.run': [...STEP, 'agents.model', 'agents.approval', ...LAUNCH, 'finalCheck', 'dryRun'],
+  'pipeline.run': [...STEP, 'agents.model', 'agents.approval', ...LAUNCH, 'uses', 'with', 'finalCheck', 'dryRun'],
   'run.create': [...LAUNCH, 'prompt', 'check', 'outputSchema'],
   'repo.land': ['branch', 'newBranch', 'check', 'message'],
   'coord.post': ['partyId', 'body'],
@@ -73,7 +82,10 @@ export async function listChosen(call: ToolCall, prefix: string): Promise<Listed
 }
 
 async function defaultsOfRun({ config, database }: ToolCall, run: RunRecord): Promise<string[]> {
-  const common = [...FOR_RUNS, ...(run.ancestors.length < config.limits.maxDepth ? FOR_PARENTS : [])];
+  const common = [
+    ...FOR_RUNS,
+    ...(run.ancestors.length - (run.step?.nesting ?? 0) < config.limits.maxDepth ? FOR_PARENTS : []),
+  ];
   if (run.origin.kind === 'judge') return [...common, ...FOR_JUDGES];
   if (run.origin.kind === 'swarm-turn') return [...common, ...FOR_SWARMS];
   return (await hasOtherRuns(database, run)) ? [...common, ...FOR_PARTIES] : common;

@@ -98,7 +98,8 @@ export const cronTools = [
       ...stepFields,
       land: landArgument,
       storage: stepFields.storage.unwrap().default('tmpfs'),
-      agents: graphArguments.shape.agents.optional().describe('The steps of a pipeline, in place of a prompt.'),
+      agents: graphArguments.shape.agents.describe('The steps of a pipeline, in place of a prompt.'),
+      ...graphArguments.pick({ description: true, uses: true, inputs: true, with: true, files: true }).shape,
       finalCheck,
       ref: graphArguments.shape.ref,
       pr: prField,
@@ -110,9 +111,11 @@ export const cronTools = [
       const { caller, database } = call;
       parseCrontab(schedule);
       new TimeZone(timezone);
-      if (!launch.agents && !launch.prompt?.trim()) throw refusalAt(['prompt'], 'is required, unless you give agents');
-      if (launch.finalCheck && !launch.agents)
-        throw refusalAt(['finalCheck'], 'needs agents beside it; one run has check');
+      const isRun = shapeOf(launch) === 'run';
+      if (isRun && !launch.prompt?.trim()) throw refusalAt(['prompt'], 'is required, unless you give agents or uses');
+      if (isRun && (launch.inputs || launch.with))
+        throw refusalAt([launch.with ? 'with' : 'inputs'], 'needs agents or uses beside it');
+      if (launch.finalCheck && isRun) throw refusalAt(['finalCheck'], 'needs agents beside it; one run has check');
       // A launch that would be refused at each firing is refused now.
       await checkLaunch(call, shapeOf(launch), launch);
       const terms = { name, schedule, timezone, concurrencyPolicy, enabled };

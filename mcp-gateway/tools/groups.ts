@@ -13,6 +13,7 @@ export { operatingTools } from './operating';
 export { barrierTools } from './parties/barriers';
 export { coordTools } from './parties/coord';
 export { partyTools } from './parties/parties';
+export { pipelineTools } from './pipelines';
 export { diffTools } from './repos/diff';
 export { jjTools } from './repos/jj';
 export { repoTools } from './repos/repos';

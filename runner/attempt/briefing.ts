@@ -36,6 +36,8 @@ function taskText(task: string, { spec, conflicts, begun, setupFailure, resumed 
       `When you finish, this check is run${spec.cwd ? ' from the top of the checkout' : ''}, and must pass: ${spec.check}`,
     protect.length > 0 &&
       `For that check, these paths are also put back as they were, so it must pass without your changes to them: ${protect.join(', ')}`,
+    spec.readOnly &&
+      'This step only reads: no change that you make to a file is kept. Put your findings in your answer.',
     spec.outputSchema && howToGiveOutput(spec.tools, spec.outputSchema),
     begun &&
       'An earlier attempt at this task was interrupted. Its changes are in your checkout, so look at them and carry on.',

@@ -26,7 +26,7 @@ class Overlap extends Refusal {
 }
 
 export function shapeOf(launch: Cron['launch']): 'pipeline' | 'run' {
-  return launch.agents ? 'pipeline' : 'run';
+  return launch.agents || launch.uses ? 'pipeline' : 'run';
 }
 
 /** Locks the cron, and says whether this firing is still due. A manual firing has no claim, and is always due. */

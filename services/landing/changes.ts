@@ -5,9 +5,10 @@ import { nameConflicts } from '../../core/repos/conflicts';
 import { type RunRecord, type Source, sameSource } from '../../core/runs/run';
 import { enqueue, findLanding, lockQueue, queueIdOf } from '../../store/landing/landings';
 import { withdraw } from '../../store/landing/withdraw';
+import { findStepsWithin } from '../../store/pipelines/programs';
 import { findSnapshot } from '../../store/repos/snapshots';
 import { findGates } from '../../store/runs/gates';
-import { findChildren, findRun } from '../../store/runs/runs';
+import { findRun } from '../../store/runs/runs';
 import { controlledRun } from '../access/guards';
 import type { Call } from '../context';
 import { settingsOfRun } from '../repos/repo-file';
@@ -33,10 +34,14 @@ export async function landRun(call: Call, runId: string, request: LandRequest): 
     );
   const { conflicts = [] } = (await findSnapshot(database, run.snapshotId)) ?? {};
   if (conflicts.length) throw new Refusal(409, `the work has conflicts in ${nameConflicts(conflicts)}`);
-  const steps = run.kind === 'pipeline' ? await findChildren(database, runId) : [];
+  const steps = run.kind === 'pipeline' ? await findStepsWithin(database, runId) : [];
   const like =
     steps.findLast(
-      (step) => step.kind === 'job' && step.origin.kind !== 'judge' && sameSource(step.source, run.source),
+      (step) =>
+        step.kind === 'job' &&
+        step.origin.kind !== 'judge' &&
+        !step.definition.readOnly &&
+        sameSource(step.source, run.source),
     ) ?? run;
   const landed = {
     ...{ source: run.source, definition: run.definition, like },
@@ -83,6 +88,7 @@ async function isPersons(call: Call, run: RunRecord): Promise<boolean> {
       id ? findRun(call.database, id) : undefined,
     ),
   );
+  if (root?.step?.construct) return (await isPersons(call, root)) && (!origin || isPersons(call, origin));
   if (root && (root.kind !== 'pipeline' || root.parentRunId)) return false;
   return !origin || isPersons(call, origin);
 }

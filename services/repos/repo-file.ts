@@ -2,7 +2,6 @@ import type { Repo } from '../../core/config';
 import { readDocument } from '../../core/document';
 import { Refusal } from '../../core/errors';
 import { harnessesOf } from '../../core/harnesses/harnesses';
-import { MAX } from '../../core/limits';
 import {
   faultOfVariable,
   REPO_FILE,
@@ -13,8 +12,8 @@ import {
 } from '../../core/repos/repo-file';
 import type { StepDefinition } from '../../core/runs/definition';
 import type { RunRecord, Source } from '../../core/runs/run';
-import { git, gitBytes } from '../../vcs/git';
 import type { ServiceContext } from '../context';
+import { findCommitted } from './committed-files';
 import { allRepos } from './repos';
 
 const MOST_REMEMBERED = 1000;
@@ -45,33 +44,20 @@ export async function settingsOfRun(
   return settings && inherited.trigger ? { ...settings, copy: undefined } : settings;
 }
 
-async function readRepoFile(
-  { vcs, config }: ServiceContext,
-  repo: Repo,
-  commit: string,
-): Promise<RepoFile | undefined> {
-  const mirror = vcs.mirror(repo.url);
-  if (!(await mirror.has(commit))) await vcs.history(repo.url).restore();
-  const listing = await git(mirror.gitDir, ['ls-tree', '-l', await mirror.commit(commit), REPO_FILE, MISSPELT]);
-  if (!listing) return undefined;
-  const [mode = '', , object = '', size, path] = listing.split(/\s+/);
-  const refuse = (fault: string): never => {
-    throw new Refusal(409, `${fault} (in commit ${commit.slice(0, 8)} of ${repo.name})`);
-  };
-  if (path === MISSPELT) refuse(`${MISSPELT} is not read; rename it to ${REPO_FILE}`);
-  if (!mode.startsWith('100')) refuse(`${REPO_FILE} is a link or a folder; make it a plain file`);
-  if (Number(size) > MAX.documentBytes)
-    refuse(`${REPO_FILE} is over the limit of ${MAX.documentBytes} bytes; keep long scripts in files of their own`);
-  const { stdout } = await gitBytes(mirror.gitDir, ['cat-file', 'blob', object]);
+async function readRepoFile(context: ServiceContext, repo: Repo, commit: string): Promise<RepoFile | undefined> {
+  const { config } = context;
+  const [file] = await findCommitted(context, repo, commit, [REPO_FILE, MISSPELT]);
+  if (!file) return undefined;
   try {
-    const { value, locate } = readDocument(REPO_FILE, stdout, repoFile);
+    if (file.path === MISSPELT) throw new Refusal(409, `${MISSPELT} is not read; rename it to ${REPO_FILE}`);
+    const { value, locate } = readDocument(REPO_FILE, await file.read(), repoFile);
     for (const name of Object.keys(value.env ?? {})) {
       const fault = faultOfVariable(name, harnessesOf(config));
       if (fault) throw new Refusal(400, `${locate(['env', name])}: env.${name}: ${fault}`);
     }
     return value;
   } catch (error) {
-    if (error instanceof Refusal) refuse(error.message);
-    throw error;
+    if (!(error instanceof Refusal)) throw error;
+    throw new Refusal(409, `${error.message} (in commit ${commit.slice(0, 8)} of ${repo.name})`);
   }
 }

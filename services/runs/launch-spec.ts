@@ -7,12 +7,13 @@ import { finalRole } from '../../core/runs/origin';
 import { briefingOf } from '../../core/runs/rollup';
 import { labelOf, type RunRecord } from '../../core/runs/run';
 import { findSecrets, mayHoldSecrets, recordConfiguredSecrets } from '../../store/access/run-secrets';
+import { findToldOf } from '../../store/pipelines/programs';
 import { findSnapshot } from '../../store/repos/snapshots';
 import { activeMsOf, findAttempts } from '../../store/runs/attempts';
 import { findProgress } from '../../store/runs/checkpoints';
 import { getLogCursor } from '../../store/runs/logs';
 import { findMessages } from '../../store/runs/messages';
-import { findOutputs, findRuns, getPrompt } from '../../store/runs/runs';
+import { findRuns, getPrompt } from '../../store/runs/runs';
 import type { ServiceContext } from '../context';
 import { readCopies } from '../repos/copies';
 import { repoSpecOf } from '../repos/repo-spec';
@@ -29,17 +30,17 @@ export async function launchSpecOf(context: ServiceContext, run: RunRecord, atte
   const { config, database, vcs, launchSecret } = context;
   const { definition, inherited, source } = run;
   const isFirst = attempt.attempt === 1;
-  const [prompt, before, outputs, [snapshot, checkpoint], log, attempts, messages, progress, repo] = await Promise.all([
-    getPrompt(database, run.id),
-    findRuns(database, run.after),
-    findOutputs(database, run.after),
-    Promise.all([run.snapshotId, run.checkpointId].map((id) => snapshotOf(database, id))),
-    getLogCursor(database, run.id),
-    isFirst ? [] : findAttempts(database, run.id),
-    isFirst && !definition.approval ? [] : findMessages(database, run.id),
-    isFirst && !run.originRunId ? undefined : findProgress(database, run.id),
-    vcs.tree(run),
-  ]);
+  const [prompt, { before, outputs }, [snapshot, checkpoint], log, attempts, messages, progress, repo] =
+    await Promise.all([
+      getPrompt(database, run.id),
+      findToldOf(database, run),
+      Promise.all([run.snapshotId, run.checkpointId].map((id) => snapshotOf(database, id))),
+      getLogCursor(database, run.id),
+      isFirst ? [] : findAttempts(database, run.id),
+      isFirst && !definition.approval && !run.step?.notes ? [] : findMessages(database, run.id),
+      isFirst && !run.originRunId && !run.step?.continues ? undefined : findProgress(database, run.id),
+      vcs.tree(run),
+    ]);
   // A follow-up is briefed on the run that it continues, in case that run's conversation is gone.
   const followed = run.originRunId && !run.spawnKey ? await findRuns(database, [run.originRunId]) : [];
   const continued = inherited.authorRunId ?? (finalRole(run.origin) ? run.originRunId : followed[0]?.id);

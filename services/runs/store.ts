@@ -1,10 +1,11 @@
+import { getOrAdd } from '../../core/collections';
 import type { Limits } from '../../core/config/limits';
 import { Refusal } from '../../core/errors';
 import { newId } from '../../core/host/ids';
 import type { Member } from '../../core/parties/party';
 import { pipelineName } from '../../core/protocol/messages';
 import { finalRole } from '../../core/runs/origin';
-import type { RunPlan } from '../../core/runs/plan';
+import type { NewRun, RunPlan } from '../../core/runs/plan';
 import { PIPELINE } from '../../core/runs/run';
 import { drawOnOrigins } from '../../store/budgets/shared-budgets';
 import type { Transaction } from '../../store/database';
@@ -71,17 +72,21 @@ async function joinParty(transaction: Transaction, { owner, party, parent, runs 
 }
 
 /** Each spawn group gets a workflow, which starts the group's runs in their order. */
-async function openGroups(transaction: Transaction, { party, runs, detachedGroupId }: RunPlan): Promise<void> {
-  const planned = new Set(runs.map(({ id }) => id));
-  for (const [id, parentRunId] of new Map(runs.map((run) => [run.spawnGroupId, run.parentRunId]))) {
-    if (!id || !parentRunId) continue;
-    const steps = runs.filter(({ spawnGroupId }) => spawnGroupId === id);
+async function openGroups(transaction: Transaction, plan: RunPlan): Promise<void> {
+  const { party, runs, detachedGroupId, openGroupId } = plan;
+  const planned = new Map(runs.map((run) => [run.id, run]));
+  const groups = new Map<string | undefined, NewRun[]>();
+  for (const run of runs) getOrAdd(groups, run.spawnGroupId, () => []).push(run);
+  for (const [id, steps] of groups) {
+    const parentRunId = steps[0]?.parentRunId;
+    if (!id || !parentRunId || id === openGroupId) continue;
+    const parent = planned.get(parentRunId);
     const earlierSteps = [...new Set(steps.flatMap(({ after }) => after))].filter((step) => !planned.has(step));
-    const group = { id, parentRunId, partyId: party.id, merges: id !== detachedGroupId };
+    const group = { id, parentRunId, partyId: party.id, merges: id !== detachedGroupId, ended: !!parent?.reuse };
     await insertGroup(transaction, group, earlierSteps);
     const start = spawnStartOf({ ...runs[0], id: parentRunId });
-    // A new pipeline starts its graph as a child workflow, so that the Temporal UI leads from it to its steps.
-    if (parentRunId !== runs[0].id || runs[0].kind !== PIPELINE) transaction.send({ workflowId: id, start });
+    // A pipeline starts its graph as a child workflow, so that the Temporal UI leads from it to its steps.
+    if ((parent ?? plan.parent)?.kind !== PIPELINE) transaction.send({ workflowId: id, start });
     transaction.notify(topics.run(parentRunId));
   }
 }

@@ -31,19 +31,13 @@ export async function verdictsOn(
     ({ status, source }) => status === 'succeeded' && sameSource(source, run.source),
   );
   const checked = [...(hasPassed ? [run] : []), ...succeeded].filter(
-    ({ definition }) => definition.check || definition.gates,
+    ({ definition, skipped, step }) => (definition.check || definition.gates) && !skipped && !step?.isStandIn,
   );
-  const inDoubt = new Set(
-    open.size
-      ? await findNeedingCleanCheck(
-          context.database,
-          checked.map(({ id }) => id),
-        )
-      : [],
-  );
+  const workerOf = ({ id, step }: RunRecord): string => step?.reusedFrom ?? id;
+  const inDoubt = new Set(open.size ? await findNeedingCleanCheck(context.database, checked.map(workerOf)) : []);
   const keysOf = (each: RunRecord): string[] => (each.definition.gates ?? [gateOf(each, limits)]).map(gateKey);
   const verdicts = checked
-    .filter(({ id }) => !inDoubt.has(id))
+    .filter((each) => !inDoubt.has(workerOf(each)))
     .flatMap((each) => keysOf(each).map((key) => ({ key, on: each.snapshotId, by: each.id })));
   const passed = new Map(verdicts.flatMap(({ key, on, by }) => (on === snapshotId ? [[key, by]] : [])));
 

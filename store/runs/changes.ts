@@ -67,7 +67,7 @@ export interface Ending {
 }
 
 export function stepEndOf(run: Pick<RunRecord, 'skipped'> & { status: FinalStatus }): StepEnd {
-  return run.skipped ? 'skipped' : run.status;
+  return run.skipped && run.status === 'cancelled' ? 'skipped' : run.status;
 }
 
 /**

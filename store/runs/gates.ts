@@ -7,8 +7,10 @@ import { findDescendants, findRuns } from './runs';
 
 /** The runs that bear on a run's result: those below it, and for a step, its siblings too. */
 export async function findFamily(db: Queryable, run: RunRecord): Promise<Family> {
-  const [parent] = run.after.length ? await findRuns(db, [run.parentRunId as string]) : [];
-  const runs = await findDescendants(db, parent ?? run);
+  // A step inside a construct also stands for what that came after.
+  const topId = run.step?.nesting ? run.rootRunId : run.after.length > 0 && run.parentRunId;
+  const [top] = topId ? await findRuns(db, [topId]) : [];
+  const runs = await findDescendants(db, top ?? run);
   const groupIds = [...new Set(runs.flatMap(({ spawnGroupId }) => spawnGroupId ?? []))];
   const sql = 'select id, merges from spawn_groups where id = any($1)';
   return { runs, groups: groupIds.length ? await db.query(sql, [groupIds]) : [] };

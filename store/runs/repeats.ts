@@ -13,6 +13,7 @@ export async function findRepeat(transaction: Transaction, request: NewRun): Pro
   const [repeat] = await selectRuns(
     transaction,
     `where origin_run_id = $1 and spawn_key is null and not settings ?| '{queue,final}'
+       and settings->'step'->'isRerun' is null
        and (owner = $2 or status not in ('failed', 'cancelled')) and parent_run_id is not distinct from $3
        and btrim(prompt, E' \\t\\r\\n') is not distinct from btrim($4, E' \\t\\r\\n')
      order by seq desc limit 1`,

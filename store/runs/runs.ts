@@ -131,6 +131,7 @@ export async function insertRuns(transaction: Transaction, runs: readonly NewRun
   const rows = runs.map((run) => ({
     ...toRow(run),
     usage: NO_USAGE,
+    program: run.program && JSON.stringify(run.program),
     // Checks need no slot, so that finished work never queues behind unfinished work.
     slotWaived: run.origin.kind === 'final-check' || run.origin.kind === 'queue-check',
   }));
@@ -139,11 +140,11 @@ export async function insertRuns(transaction: Transaction, runs: readonly NewRun
     await transaction.query(
       `insert into runs (id, owner, kind, harness, status, root_run_id, ancestors, parent_run_id, party_id,
          spawn_group_id, spawn_key, after, source, settings, usage, snapshot_id, prompt, cron, budget_usd, origin_run_id,
-         share, slot_waived)
+         share, slot_waived, program)
        select * from jsonb_to_recordset($1) as given (id text, owner text, kind text, harness text, status text,
          "rootRunId" text, ancestors text[], "parentRunId" text, "partyId" text, "spawnGroupId" text, "spawnKey" text,
          after text[], source jsonb, settings jsonb, usage jsonb, "snapshotId" text, prompt text, cron text,
-         "budgetUsd" double precision, "originRunId" text, share text[], "slotWaived" boolean)`,
+         "budgetUsd" double precision, "originRunId" text, share text[], "slotWaived" boolean, program text)`,
       [JSON.stringify(rows.slice(from, from + 25))],
     );
   }
@@ -157,8 +158,8 @@ export async function reuseRun(
   startId?: string,
 ): Promise<void> {
   await transaction.query(
-    `update runs set (status, summary, reason, skipped, output, warnings, started_at, ended_at, workspace_deleted, start_snapshot_id) =
-       (select status, summary, reason, skipped, output, warnings, started_at, ended_at, true, $3::text from runs where id = $1) where id = $2`,
+    `update runs set (prompt, status, summary, reason, skipped, output, warnings, started_at, ended_at, workspace_deleted, start_snapshot_id) =
+       (select prompt, status, summary, reason, skipped, output, warnings, started_at, ended_at, true, $3::text from runs where id = $1) where id = $2`,
     [oldId, newId, startId],
   );
   await appendSystemLine(transaction, newId, `reused from ${oldId}`);

@@ -5,7 +5,7 @@ import type { StepDefinition } from '../../core/runs/definition';
 import { finalRole, type RunOrigin } from '../../core/runs/origin';
 import type { Delivery, Inherited, RunRecord } from '../../core/runs/run';
 
-type Parts = Pick<RunRecord, 'definition' | 'origin' | 'inherited' | 'delivery' | 'originRunId'>;
+type Parts = Pick<RunRecord, 'definition' | 'origin' | 'inherited' | 'delivery' | 'step' | 'originRunId'>;
 
 interface OriginKeys {
   swarm?: { id: string; agent?: number };
@@ -20,6 +20,7 @@ interface OriginKeys {
 type Settings = StepDefinition &
   OriginKeys &
   Delivery &
+  Pick<RunRecord, 'step'> &
   Omit<Inherited, 'gates' | 'snapshotId'> & { inheritedGates?: Inherited['gates']; inheritedSnapshotId?: string };
 
 export type RunRow<Run extends Parts = RunRecord> = Omit<Run, Exclude<keyof Parts, 'originRunId'>> & {
@@ -27,19 +28,35 @@ export type RunRow<Run extends Parts = RunRecord> = Omit<Run, Exclude<keyof Part
   cron?: string;
 };
 
-export function toRow<Run extends Parts>({ definition, origin, inherited, delivery, ...columns }: Run): RunRow<Run> {
+export function toRow<Run extends Parts>({
+  definition,
+  origin,
+  inherited,
+  delivery,
+  step,
+  ...columns
+}: Run): RunRow<Run> {
   const { gates: inheritedGates, snapshotId: inheritedSnapshotId, ...facts } = inherited;
-  const settings = { ...definition, ...keysOf(origin), ...delivery, ...facts, inheritedGates, inheritedSnapshotId };
+  const settings = {
+    ...definition,
+    ...keysOf(origin),
+    ...delivery,
+    ...facts,
+    step,
+    inheritedGates,
+    inheritedSnapshotId,
+  };
   return { ...columns, settings, cron: origin.kind === 'cron' ? origin.name : undefined };
 }
 
 export function fromRow<Run extends Parts>({ settings, cron, ...columns }: RunRow<Run>): Run {
   const { swarm, queue, publicationId, final, candidateOf, judge, choice, ...withoutOrigin } = settings;
-  const { land, pr, notify, quiet, subagent, ...withoutDelivery } = withoutOrigin;
+  const { land, pr, notify, quiet, subagent, step, ...withoutDelivery } = withoutOrigin;
   const { trigger, writer, setupBase, protectCommit, authorRunId, inheritedGates, inheritedSnapshotId, ...definition } =
     withoutDelivery;
   const parts: Parts = {
     definition,
+    step,
     origin: cron ? { kind: 'cron', name: cron } : originOf(settings, 'originRunId' in columns && !!columns.originRunId),
     inherited: {
       trigger,

@@ -16,12 +16,12 @@ const COLUMNS = 'id, parent_run_id, party_id, merges, ended';
 
 export async function insertGroup(
   transaction: Transaction,
-  group: Omit<SpawnGroup, 'ended'>,
+  group: SpawnGroup,
   watchedRunIds: readonly string[],
 ): Promise<void> {
-  const { id, parentRunId, partyId, merges } = group;
-  const sql = 'insert into spawn_groups (id, parent_run_id, party_id, merges) values ($1, $2, $3, $4)';
-  await transaction.query(sql, [id, parentRunId, partyId, merges]);
+  const { id, parentRunId, partyId, merges, ended } = group;
+  const sql = 'insert into spawn_groups (id, parent_run_id, party_id, merges, ended) values ($1, $2, $3, $4, $5)';
+  await transaction.query(sql, [id, parentRunId, partyId, merges, ended]);
   await watchSteps(transaction, id, watchedRunIds);
 }
 

@@ -22,7 +22,10 @@ export async function warningsOf(
   const finals = mayHaveFinals ? await findFinalRuns(context.database, run.id) : [];
   const warnings = [...own, ...(await sideWork(context, run)), ...warningsOfChildren(run, [...children, ...finals])];
   const others = warnings.filter((warning) => warning.message !== NOTHING_CHANGED.message);
-  if (ending.status !== 'succeeded') return tidyWarnings(others.filter(({ kind }) => kind !== 'nothing-changed'));
+  if (ending.status !== 'succeeded' || run.definition.readOnly)
+    return tidyWarnings(others.filter(({ kind }) => kind !== 'nothing-changed'));
+
+  if (run.step?.construct) return tidyWarnings(warnings);
 
   // The runner has seen the result, unless the plane has merged it.
   const isMerged = run.kind === 'pipeline' || run.snapshotId !== before.snapshotId;

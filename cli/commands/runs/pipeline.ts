@@ -1,16 +1,24 @@
+import { describeOutput } from '../../../core/pipelines/output-text';
 import type { Effect } from '../../../core/protocol/effect';
 import { pickFields } from '../../../core/runs/definition';
 import { pipelineArguments } from '../../../core/runs/launch';
-import { Client } from '../../client';
+import { Client, type FlagsFor } from '../../client';
 import { chooseStart } from '../../current-repo';
-import { hintIfNoEffect, result } from '../../output';
-import { located, readPipelineFile, repoOf } from '../../pipeline-file';
+import { describeDryRun } from '../../outline';
+import { hintIfNoEffect, result, wantsJson } from '../../output';
+import { located, readPipeline, repoOf } from '../../pipeline-file';
 import { announce, conclude, watchTree } from '../../watch';
 import { followLandingOf } from '../landing';
 import type { LaunchFlags } from './run';
 
-export async function pipeline(path: string, flags: LaunchFlags & { dryRun?: boolean }): Promise<void> {
-  const file = await readPipelineFile(path, pipelineArguments);
+const FLAGS = ['config', 'notify', 'network', 'harness', 'model', 'effort', 'fallback', 'check', 'dryRun'] as const;
+
+interface PipelineFlags extends LaunchFlags, FlagsFor<'pipeline.run', typeof FLAGS> {
+  input?: Record<string, string>;
+}
+
+export async function pipeline(given: string, flags: PipelineFlags): Promise<void> {
+  const file = await readPipeline(given, pipelineArguments, flags);
   const plan = file.value;
   const client = new Client(flags);
   const start = await chooseStart(client, flags, { ...plan, repo: repoOf(plan) });
@@ -20,13 +28,15 @@ export async function pipeline(path: string, flags: LaunchFlags & { dryRun?: boo
       ...plan,
       ...start,
       budgetUsd: flags.budget ?? plan.budgetUsd,
-      ...pickFields(flags, ['config', 'notify', 'network', 'effort', 'fallback', 'dryRun']),
+      with: flags.input ? { ...plan.with, ...flags.input } : plan.with,
+      // A model belongs to its harness.
+      model: flags.harness && plan.harness && flags.harness !== plan.harness ? undefined : plan.model,
+      ...pickFields(flags, FLAGS),
     })
     .catch((error) => {
       throw located(error, file);
     });
-  if ('order' in launched)
-    return result(launched, launched.order.map((stage, index) => `${index + 1}. ${stage.join(', ')}`).join('\n'));
+  if ('order' in launched) return result(launched, describeDryRun(launched));
   await followPipeline(client, launched, flags.detach);
   if (plan.land && !flags.detach) await followLandingOf(client, launched.runId);
 }
@@ -44,4 +54,12 @@ export async function followPipeline(
   await watchTree(client, [runId]);
   const ended = await client.call('run.get', { runId });
   conclude(ended, { ...launched, ...ended });
+  if (ended.readOnly && ended.status === 'succeeded' && !wantsJson()) await showFindings(client, runId);
+}
+
+/** A pipeline that only reads has no change to show, so the output of its last step is its result. */
+async function showFindings(client: Client, runId: string): Promise<void> {
+  const { output = {} } = await client.call('run.result', { runId });
+  const last = Object.values(output as object).at(-1);
+  if (last !== undefined) result(last, `\n${describeOutput(last)}`);
 }

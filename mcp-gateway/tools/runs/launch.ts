@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { pickFields } from '../../../core/runs/definition';
 import {
   budgetUsd,
   childArguments,
@@ -9,15 +10,33 @@ import {
   runArguments,
 } from '../../../core/runs/launch';
 import { id, refusalAt, strict } from '../../../core/schema';
+import { retryPipeline } from '../../../services/pipelines/rerun';
 import { launch } from '../../../services/runs/launch';
 import { followUp } from '../../../services/runs/launch/follow-up';
-import { retryPipeline } from '../../../services/runs/launch/retry';
 import { defineTool } from '../../mcp/tool';
-import { changedRun, effect, runView, viewRun } from './views';
+import { changedRun, effect, runView, viewRun, words } from './views';
 
 const runIds = z.record(z.string(), z.string());
 
 const pipelineIds = z.object({ runId: z.string(), partyId: z.string(), runIds });
+
+const outline = z
+  .array(
+    z.object({
+      id: z.string(),
+      depth: z.number(),
+      stage: z.number(),
+      after: z.array(z.string()),
+      harness: words,
+      if: words,
+      forEach: words,
+      loop: z.object({ max: z.number(), until: words }).optional(),
+      uses: words,
+      readOnly: z.boolean().optional(),
+      approval: z.boolean().optional(),
+    }),
+  )
+  .describe('For a program: each step, followed by those inside it.');
 
 const newBudget = budgetUsd
   .optional()
@@ -50,11 +69,20 @@ export const launchTools = [
       'Start a graph of agents under a root run, whose result is their merged work. Follow it with run.wait, and read the change with run.patch.',
     access: 'anyone',
     input: pipelineArguments,
-    output: z.union([pipelineIds, z.object({ dryRun: z.literal(true), order: z.array(z.array(z.string())) })]),
+    output: z.union([
+      pipelineIds,
+      z.object({
+        dryRun: z.literal(true),
+        order: z.array(z.array(z.string())),
+        name: words,
+        with: runView.shape.with,
+        outline: outline.optional(),
+      }),
+    ]),
     async handle(args, call) {
       const launched = await launch(call, 'pipeline', args);
       return launched.order
-        ? { dryRun: true as const, order: launched.order }
+        ? { dryRun: true as const, order: launched.order, ...pickFields(launched, ['name', 'with', 'outline']) }
         : { ...launched, runId: launched.runId as string };
     },
   }),

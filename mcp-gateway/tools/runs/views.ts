@@ -9,6 +9,7 @@ import { pickFields } from '../../../core/runs/definition';
 import { HOLD_CAUSES, holdsOf } from '../../../core/runs/holds';
 import { finalRole, purposeOf } from '../../../core/runs/origin';
 import { FINAL_STATUSES, LIVE_STATUSES, NO_USAGE, type RunRecord } from '../../../core/runs/run';
+import { CONSTRUCTS } from '../../../core/runs/step';
 import { truncate } from '../../../core/text';
 import { WARNING_KINDS } from '../../../core/verdicts/warnings';
 import { runNotFound } from '../../../services/access/guards';
@@ -123,6 +124,18 @@ export const runView = z
     cron: words,
     purpose: words.describe('What the plane started it for, unless somebody simply asked for it.'),
     after: z.array(z.string()).optional(),
+    name: words.describe('Of a pipeline, or of the one that a step uses.'),
+    with: z.record(z.string(), z.unknown()).optional().describe('The values of its inputs.'),
+    construct: z
+      .enum(CONSTRUCTS)
+      .optional()
+      .describe('Set for a step with no process. The runs inside it are its children.'),
+    item: words.describe('The start of its item in a forEach.'),
+    index: z.number().optional(),
+    round: z.number().optional(),
+    readOnly: z.boolean().optional(),
+    skipped: z.boolean().optional().describe('Its "if" or "when" did not call for it.'),
+    reusedFrom: words.describe('The run whose result it took, in place of running.'),
     summary: words,
     reason: words,
     warnings,
@@ -188,6 +201,9 @@ function viewOf(gateway: Gateway, run: RunRecord, extras: RunExtras | undefined,
     ...extras,
     ...run.objects,
     ...pickFields(definition, ['storage', 'mcpServers', 'prefixHash', 'cacheHint', 'config', 'activeDeadlineSeconds']),
+    ...pickFields(definition, ['name', 'with', 'readOnly']),
+    ...pickFields(run.step ?? {}, ['construct', 'item', 'index', 'round', 'reusedFrom']),
+    skipped: run.skipped || undefined,
     depth: run.ancestors.length,
     children,
     network: networkOf(whyNetworkIsOpen(gateway.config) ? undefined : definition.network),

@@ -11,8 +11,9 @@ import { openAuditEntry } from '../../../store/access/audit';
 import { lock } from '../../../store/database';
 import { getPullRequestJob } from '../../../store/github/pull-request-jobs';
 import { findWaiting, isBeingRevised, type StoredEvent, settle } from '../../../store/github/trigger-events';
+import { findStepsWithin } from '../../../store/pipelines/programs';
 import { findGates } from '../../../store/runs/gates';
-import { findChildren, getPrompt, getRun } from '../../../store/runs/runs';
+import { getPrompt, getRun } from '../../../store/runs/runs';
 import { currentRights } from '../../access/rights';
 import type { Call, ServiceContext } from '../../context';
 import { withKnownContents } from '../../repos/contents';
@@ -72,8 +73,9 @@ export async function revise(context: ServiceContext, stored: StoredEvent, jobId
   await writableOnGitHub(call, repo.name);
 
   const { ref } = (await branchesOfPull(config, repo, number)).head;
-  const steps = authorsOf(run.kind === 'pipeline' ? await findChildren(database, run.id) : [run]).filter(
-    ({ source }) => source?.name === repo.name,
+  const steps = authorsOf(run.kind === 'pipeline' ? await findStepsWithin(database, run.id) : [run]).filter(
+    ({ source, kind, skipped, definition }) =>
+      source?.name === repo.name && kind === 'job' && !skipped && !definition.readOnly,
   );
   const step = stepToFollowUp(config, steps, job);
   const reader = readerOf(config, step.harness);

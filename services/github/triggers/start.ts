@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import type { Config, Repo } from '../../../core/config';
 import type { Trigger } from '../../../core/config/github';
 import { readDocument } from '../../../core/document';
@@ -11,6 +12,7 @@ import {
   isWatched,
   promptWithEvent,
 } from '../../../core/github/trigger-event';
+import { readUsedFiles } from '../../../core/host/pipeline-files';
 import { pipelineArguments } from '../../../core/runs/launch';
 import { secretKindIn } from '../../../core/secrets/secret-like';
 import { truncate } from '../../../core/text';
@@ -51,7 +53,9 @@ interface Start {
 /** A file is read at each firing, so that it can be edited while the plane runs. */
 function pipelineOf({ name, pipeline, pipelineFile = '' }: Trigger): Pipeline {
   try {
-    return pipeline ?? readDocument(pipelineFile, readFileSync(pipelineFile), pipelineArguments).value;
+    if (pipeline) return pipeline;
+    const document = readDocument(pipelineFile, readFileSync(pipelineFile), pipelineArguments);
+    return { ...document.value, files: readUsedFiles(document, { folder: dirname(pipelineFile) }) };
   } catch (error) {
     throw new Refusal(400, `cannot use the pipelineFile of trigger ${name}: ${messageOf(error)}`);
   }
@@ -160,7 +164,7 @@ export async function startPipeline(context: ServiceContext, stored: StoredEvent
   };
   const plan = await planLaunch({ ...context, signal: context.draining, caller }, 'pipeline', args, {
     trigger: { name, allowMerge: trigger.allowMerge },
-    reword: (prompt, harness) => promptWithEvent(prompt, readerOf(config, harness), data),
+    addendum: (harness) => promptWithEvent('', readerOf(config, harness), data),
   });
   await context.database.transaction(async (transaction) => {
     await lock(transaction, `trigger ${name}`);

@@ -3,7 +3,7 @@ import { canReadRepo, canUse } from '../../../core/access/callers';
 import type { Repo } from '../../../core/config';
 import { type ArgumentPath, Refusal } from '../../../core/errors';
 import type { HarnessFacts } from '../../../core/harnesses/harnesses';
-import { refusalAt } from '../../../core/schema';
+import { refusalAt, withArgumentPath } from '../../../core/schema';
 import { renewBundle } from '../../../store/bundles';
 import { pick } from '../../access/pick';
 import type { Call } from '../../context';
@@ -11,7 +11,8 @@ import { secretValue } from '../secrets';
 
 export function refuseTooDeep({ caller, config }: Call, levels: number): void {
   const { maxDepth } = config.limits;
-  if ((caller.run?.ancestors.length ?? -1) + levels > maxDepth)
+  const depth = caller.run ? caller.run.ancestors.length - (caller.run.step?.nesting ?? 0) : -1;
+  if (depth + levels > maxDepth)
     throw new Refusal(400, `max depth exceeded: limits.maxDepth is ${maxDepth}; do the work in this run`);
 }
 
@@ -53,13 +54,4 @@ export function allowedSecrets(
     withArgumentPath(path, () => secretValue(secret));
   }
   return names;
-}
-
-/** Makes a refusal from `compute` name the argument at `path`. */
-export function withArgumentPath<Value>(path: ArgumentPath, compute: () => Value): Value {
-  try {
-    return compute();
-  } catch (error) {
-    throw error instanceof Refusal ? refusalAt(path, error.message, error.status) : error;
-  }
 }

@@ -4,8 +4,7 @@ import type { HarnessFacts } from '../../../core/harnesses/harnesses';
 import { resolveModel } from '../../../core/harnesses/models';
 import type { Agent } from '../../../core/runs/definition';
 import type { StepArguments } from '../../../core/runs/launch';
-import { refusalAt } from '../../../core/schema';
-import { withArgumentPath } from './checks';
+import { refusalAt, withArgumentPath } from '../../../core/schema';
 
 interface Asked {
   /** The step with its defaults, and what it gives itself. A single run has no `own`. */

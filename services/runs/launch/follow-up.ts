@@ -1,8 +1,9 @@
 import { Refusal } from '../../../core/errors';
+import { stepsAtFault } from '../../../core/pipelines/outcome';
 import { type Continuation, planContinuation } from '../../../core/reviews/plan';
 import { finalRole } from '../../../core/runs/origin';
 import type { RunPlan } from '../../../core/runs/plan';
-import { planFollowUpOf, refuseUnlessEnded, stepsToRepeat, whyNoFollowUp } from '../../../core/runs/repeat';
+import { planFollowUpOf, refuseUnlessEnded, whyNoFollowUp } from '../../../core/runs/repeat';
 import type { RunRecord } from '../../../core/runs/run';
 import type { Gate } from '../../../core/verdicts/gates';
 import { findSnapshot } from '../../../store/repos/snapshots';
@@ -70,7 +71,7 @@ async function withEarnedDelivery({ database }: Call, old: RunRecord): Promise<R
   const isWhole =
     old.kind !== 'pipeline' ||
     old.status === 'succeeded' ||
-    stepsToRepeat(await findChildren(database, old.id)).size === 0;
+    stepsAtFault(await findChildren(database, old.id)).length === 0;
   return isWhole ? old : { ...old, delivery: { ...old.delivery, land: undefined, pr: undefined } };
 }
 

@@ -1,12 +1,18 @@
 import type { PrRequest } from '../../../core/github/pull-request';
 import { newId } from '../../../core/host/ids';
 import type { LandRequest } from '../../../core/landing/landing';
+import { literal } from '../../../core/pipelines/fill';
+import type { Inputs } from '../../../core/pipelines/inputs';
+import { type OutlinedStep, outlineOf } from '../../../core/pipelines/outline';
+import { requestOf } from '../../../core/pipelines/runs';
+import { mapTemplate, type StepTemplate, withStepsInside } from '../../../core/pipelines/template';
 import { pickFields } from '../../../core/runs/definition';
-import { orderSteps, stagesOf } from '../../../core/runs/graph';
+import { stagesOf } from '../../../core/runs/graph';
 import type { GraphArguments } from '../../../core/runs/launch';
 import type { RunOrigin } from '../../../core/runs/origin';
-import { newRun, type RunPlan, type RunRequest } from '../../../core/runs/plan';
-import { type Delivery, type Inherited, PIPELINE, sameSource } from '../../../core/runs/run';
+import { newRun, type Place, type RunPlan, type RunRequest } from '../../../core/runs/plan';
+import { type Delivery, type Inherited, PIPELINE, type Source, sameSource } from '../../../core/runs/run';
+import { refusalAt } from '../../../core/schema';
 import { findChildren } from '../../../store/runs/runs';
 import type { Call } from '../../context';
 import { idempotently } from '../../idempotency';
@@ -18,9 +24,10 @@ import { refuseTooDeep } from './checks';
 import { type Landed, planLanding } from './land';
 import { chooseParty } from './party';
 import { type Planned, Planner } from './planner';
+import { checkProgram, type Program, readProgram, rootDefinition } from './program';
 import { planPullRequest } from './pull-request';
-import { pinSources, readRepoFiles } from './sources';
-import { planSteps, type Step } from './steps';
+import { findRepoAt, pinSources, readRepoFiles } from './sources';
+import { StepPlanner } from './steps';
 
 /** One run, a pipeline (a root with steps below it) or a spawn (steps below the caller). */
 type Shape = 'run' | 'session' | 'pipeline' | 'spawn';
@@ -40,8 +47,11 @@ export interface LaunchOptions extends Pick<Inherited, 'trigger' | 'setupBase'> 
   origin?: RunOrigin;
   delivery?: Delivery;
   image?: string;
-  /** Rewrites each prompt, once it is known which harness will read it. */
-  reword?(prompt: string, harness: string): string;
+  /** What to add to each prompt, once it is known which harness will read it. */
+  addendum?(harness: string): string;
+  /** For a rerun: the commits and the party of the earlier launch. */
+  sources?: Source[];
+  party?: Place['party'];
 }
 
 export interface Launched {
@@ -51,12 +61,17 @@ export interface Launched {
   runIds: Record<string, string>;
   /** Only a dry run has this: the steps, in stages that can run side by side. */
   order?: string[][];
+  /** For the dry run of a program, with the name and the inputs that it would go by. */
+  outline?: OutlinedStep[];
+  name?: string;
+  with?: Inputs;
 }
 
 interface Draft {
   /** The steps as they were given, and in an order that they can run in. */
-  given: Step[];
-  steps: Step[];
+  given: StepTemplate[];
+  ordered: StepTemplate[];
+  /** With those inside them. */
   planned: Planned[];
   head?: Planned;
 }
@@ -90,44 +105,63 @@ export async function checkLaunch(call: Call, shape: Shape, args: LaunchArgument
 export async function planLaunch(
   call: Call,
   shape: Shape,
-  args: LaunchArguments,
+  given: LaunchArguments,
   options: LaunchOptions = {},
 ): Promise<LaunchPlan> {
+  if ((shape === 'pipeline' || shape === 'spawn') && !given.agents && given.uses === undefined)
+    throw refusalAt(['agents'], 'is required, unless uses names a saved pipeline');
+  // The steps start from the very commit that their files were read from.
+  const sources = [...(options.sources ?? [])];
+  const program = await readProgram(call, given, async () => {
+    const found = await findRepoAt(call, { ...given, ...options, sources });
+    if (found) sources.push(found.source);
+    return found;
+  });
+  return planProgram(call, shape, program, { ...options, sources }).catch((error) => {
+    throw program.locate(error);
+  });
+}
+
+async function planProgram(call: Call, shape: Shape, program: Program, options: LaunchOptions): Promise<LaunchPlan> {
   const { caller, database } = call;
   const kind = shape === 'session' ? shape : 'job';
+  const siblings = shape === 'spawn' && caller.run ? await findChildren(database, caller.run.id) : [];
+  const earlier = new Map(siblings.flatMap((run) => (run.spawnKey ? [[run.spawnKey, run]] : [])));
+  const { args, inputs } = checkProgram(program, new Set(earlier.keys()));
   // A pipeline's budget is its root's, and covers the steps.
   const defaults = {
     ...args,
-    ...pickFields(options, ['trigger', 'setupBase']),
+    ...pickFields(options, ['trigger', 'setupBase', 'sources']),
     ...(shape === 'pipeline' && { budgetUsd: undefined }),
   };
   const planner = await Planner.create(call, defaults, kind);
-  const siblings = shape === 'spawn' && caller.run ? await findChildren(database, caller.run.id) : [];
-  const earlier = new Map(siblings.flatMap((run) => (run.spawnKey ? [[run.spawnKey, run]] : [])));
   // A swarm's turn is judged by the merge queue, and a child's work by its parent's check.
   const isResult = shape === 'run' && !caller.run && !(options.origin && 'swarmId' in options.origin);
   const draftWith = (using: Planner): Draft => {
-    const given = planSteps(using, args.agents ?? []);
-    const steps = orderSteps(given, new Set(earlier.keys()));
-    const planned = steps.map((step) => step.planned);
-    if (shape === 'spawn') return { given, steps, planned };
-    if (shape !== 'pipeline') return { given, steps, planned, head: isResult ? using.planResult() : using.plan() };
-    return { given, steps, planned, head: { ...using.planRoot(planned, args.finalCheck), budgetUsd: args.budgetUsd } };
+    const steps = new StepPlanner(using, program.used).plan(args.agents ?? [], program.level, new Set(earlier.keys()));
+    const draft = { ...steps, planned: withStepsInside(steps.ordered) };
+    if (shape === 'spawn') return draft;
+    if (shape !== 'pipeline') return { ...draft, head: isResult ? using.planResult() : using.plan() };
+    const root = using.planRoot(draft.ordered, args.finalCheck);
+    return {
+      ...draft,
+      head: { ...root, definition: rootDefinition(root, program, inputs), budgetUsd: args.budgetUsd },
+    };
   };
   // The arguments are checked before any repo is fetched, and planned again if a repo's file has more to say.
   const draft = draftWith(planner);
   const runIds = new Map(draft.given.map(({ id }) => [id, newId('run')]));
-  const awaited = draft.steps.flatMap(({ after }) => after).find((key) => !runIds.has(key));
+  const awaited = draft.ordered.flatMap(({ after }) => after).find((key) => !runIds.has(key));
 
   refuseTooDeep(call, shape === 'pipeline' ? 2 : 1);
-  const party = await chooseParty(call, args, awaited && earlier.get(awaited)?.partyId);
+  const party = options.party ?? (await chooseParty(call, args, awaited && earlier.get(awaited)?.partyId));
   await planner.refuseUnlessRunnable();
   const repoNames = new Set([draft.head, ...draft.planned].flatMap((each) => each?.repo ?? []));
   const pinned = await pinSources(call, planner.repos, repoNames, defaults);
   const trigger = caller.run?.inherited.trigger ?? options.trigger;
   const repos = await readRepoFiles(call, planner.repos, pinned, !!trigger);
   const hasFiles = repos.some((repo, index) => repo !== planner.repos[index]);
-  const { steps, planned, head } = hasFiles ? draftWith(planner.withRepos(repos)) : draft;
+  const { ordered, planned, head } = hasFiles ? draftWith(planner.withRepos(repos)) : draft;
   // Nobody is there to ask at a cron's tick or a swarm's turn, which go without a file that is new.
   for (const repo of options.origin ? [] : repos) if (repoNames.has(repo.name)) await refuseUnlessAgreed(call, repo);
   const source = pinned.get(head?.repo)?.source;
@@ -135,20 +169,28 @@ export async function planLaunch(
   const delivery = head && (await planDelivery(call, args, { ...head, source, settings }, planned, [...runIds.keys()]));
   const parent = caller.run && (args.dryRun ? caller.run : await withFreshSnapshot(call, caller.run));
 
-  const requestOf = ({ repo, harness, prompt, definition, ...rest }: Planned): RunRequest => {
-    const { source, writer, setupBase, repoFileCommit } = pinned.get(repo) ?? {};
-    const snapshotId = parent && sameSource(parent.source, source) ? parent.snapshotId : undefined;
+  const completed = <Step extends Planned & { logic?: unknown }>(step: Step): Step => {
+    const { repo, harness, prompt, definition } = step;
+    const { source, repoFileCommit } = pinned.get(repo) ?? {};
     // An image holds the project's tools, but only one harness's CLI.
     const parentImage = harness === parent?.harness || harness === 'shell' ? parent?.definition.image : undefined;
+    const addendum = options.addendum?.(harness) ?? '';
     return {
-      ...{ ...rest, harness, source, snapshotId },
-      kind: harness === PIPELINE ? PIPELINE : kind,
-      prompt: prompt && (options.reword?.(prompt, harness) ?? prompt),
+      ...step,
+      prompt: prompt && prompt + (step.logic ? literal(addendum) : addendum),
       definition: {
         ...definition,
         image: options.image ?? parentImage ?? definition.image,
         repoFileCommit: repoFileCommit === source?.sha ? undefined : repoFileCommit,
       },
+    };
+  };
+  const startOf = ({ repo }: Planned): Pick<RunRequest, 'source' | 'snapshotId' | 'inherited'> => {
+    const { source, writer, setupBase } = pinned.get(repo) ?? {};
+    const snapshotId = parent && sameSource(parent.source, source) ? parent.snapshotId : undefined;
+    return {
+      source,
+      snapshotId,
       inherited: { trigger, writer, snapshotId, setupBase: options.setupBase ?? setupBase },
     };
   };
@@ -156,23 +198,33 @@ export async function planLaunch(
   const headRun =
     head &&
     newRun(place, {
-      ...requestOf(head),
+      ...pickFields(completed(head), ['harness', 'prompt', 'budgetUsd', 'definition']),
+      ...startOf(head),
+      kind: shape === 'pipeline' ? PIPELINE : kind,
       origin: options.origin,
       delivery: { ...delivery, ...options.delivery },
       spawnGroupId: parent && newId('spawn'),
     });
   const spawnGroupId = newId('spawn');
-  const stepRuns = steps.map(({ id: spawnKey, after: keys, planned }) => {
-    const after = keys.map((key) => (runIds.get(key) ?? earlier.get(key)?.id) as string);
-    const request = { ...requestOf(planned), id: runIds.get(spawnKey), spawnGroupId, spawnKey, after };
-    return newRun({ ...place, parent: headRun ?? parent }, request);
+  const allIds = new Map([...[...earlier].map(([key, { id }]) => [key, id] as const), ...runIds]);
+  const stepRuns = ordered.map((step) => {
+    const request = requestOf({ template: mapTemplate(step, completed), scope: { inputs, steps: {} } }, allIds);
+    return newRun({ ...place, parent: headRun ?? parent }, { ...request, ...startOf(step), spawnGroupId });
   });
+  const outline = program.level.texts === 'plain' ? undefined : outlineOf(ordered);
   return {
     ...place,
     runs: (headRun ? [headRun, ...stepRuns] : stepRuns) as RunPlan['runs'],
     detachedGroupId: args.merge === false ? (headRun?.spawnGroupId ?? spawnGroupId) : undefined,
     launched: args.dryRun
-      ? { partyId: party.id, runIds: {}, order: stagesOf(steps) }
+      ? {
+          partyId: party.id,
+          runIds: {},
+          order: stagesOf(ordered),
+          outline,
+          name: head?.definition.name,
+          with: head?.definition.with,
+        }
       : { partyId: party.id, runId: headRun?.id, runIds: Object.fromEntries(runIds) },
   };
 }
@@ -187,7 +239,8 @@ async function planDelivery(
   const pr = await planPullRequest(call, args.pr, head.source, stepNames);
   const notify = await checkedWebhooks(call, args.notify);
   if (!args.land) return { pr, notify };
-  const doesWork = ({ origin }: Planned): boolean => origin?.kind !== 'choice' && origin?.kind !== 'judge';
+  const doesWork = ({ harness, origin, definition }: Planned): boolean =>
+    harness !== PIPELINE && origin?.kind !== 'judge' && !definition.readOnly;
   const like = steps.findLast((step) => step.repo === head.repo && doesWork(step)) ?? head;
   const isChecked = [head, ...steps].some(({ definition }) => definition.check || definition.finalGate);
   const landed = { ...head, like, isPersons: !call.caller.run, isChecked };

@@ -4,20 +4,24 @@ import { resolveModel } from '../../../core/harnesses/models';
 import { compileSchema } from '../../../core/json-schema';
 import { MAX } from '../../../core/limits';
 import type { ClosedNetwork } from '../../../core/network/network';
+import { autoRank, type StepFields } from '../../../core/pipelines/defaults';
+import { templatesAmong } from '../../../core/pipelines/references';
+import { isAllReadOnly, type StepTemplate, withStepsInside } from '../../../core/pipelines/template';
 import type { RepoSettings as Repo } from '../../../core/repos/repo-file';
 import { globsIn, normalCwd, scriptIn } from '../../../core/runs/cwd';
 import { DEFAULT_DEFINITION, pickFields, type StepDefinition } from '../../../core/runs/definition';
-import { definitionSchema, type StepArguments } from '../../../core/runs/launch';
+import { definitionSchema } from '../../../core/runs/launch';
 import type { RunRequest } from '../../../core/runs/plan';
-import { type Inherited, PIPELINE } from '../../../core/runs/run';
-import { refusalAt } from '../../../core/schema';
+import { type Inherited, PIPELINE, type Source } from '../../../core/runs/run';
+import { refusalAt, withArgumentPath } from '../../../core/schema';
 import type { SETUP_FIELDS } from '../../../core/verdicts/gates';
 import { APPROVAL_RULES } from '../../../core/verdicts/rules';
 import { findFrozenHosts } from '../../../store/repos/setup-hosts';
 import { pick } from '../../access/pick';
 import type { Call } from '../../context';
 import { allRepos } from '../../repos/repos';
-import { allowedRepo, allowedSecrets, keepBundle, refuseUnlessReady, withArgumentPath } from './checks';
+import { autoHarness } from './auto-harness';
+import { allowedRepo, allowedSecrets, keepBundle, refuseUnlessReady } from './checks';
 import { type PathOf, resolveAssets, resolvePrefix } from './extras';
 import { resolveFallback } from './fallback';
 import { refuseWiderThanParent, resolveNetwork, shapesSetup } from './network';
@@ -29,7 +33,7 @@ export type Planned = Pick<RunRequest, 'harness' | 'prompt' | 'budgetUsd' | 'def
   repo?: string;
 };
 
-export type Defaults = StepArguments & {
+export type Defaults = StepFields & {
   merge?: boolean;
   ref?: string;
   sha?: string;
@@ -38,6 +42,8 @@ export type Defaults = StepArguments & {
   branches?: Record<string, string>;
   trigger?: Inherited['trigger'];
   setupBase?: string;
+  /** Commits that are settled already, as those of a rerun are. */
+  sources?: Source[];
 };
 
 /** Checks the steps of one call against the catalogue and the caller's rights, and fills in defaults. */
@@ -45,7 +51,9 @@ export class Planner {
   private readonly harnesses = new Map<HarnessFacts, ArgumentPath>();
   private readonly bundles = new Map<string, ArgumentPath>();
   private readonly schemas = new Set<string>();
-  private schemaBytes = 0;
+  private readonly total = { schemaBytes: 0 };
+  /** Set for the steps of a used file: the `uses` in the call that leads to them. */
+  private usesPath?: ArgumentPath;
 
   static async create(call: Call, defaults: Defaults, kind: 'job' | 'session'): Promise<Planner> {
     const { run } = call.caller;
@@ -55,7 +63,7 @@ export class Planner {
 
   private constructor(
     private readonly call: Call,
-    private readonly defaults: Defaults,
+    readonly defaults: Defaults,
     private readonly kind: 'job' | 'session',
     readonly repos: Repo[],
     /** Set if the caller is a run with a closed network. */
@@ -67,6 +75,11 @@ export class Planner {
     return new Planner(this.call, this.defaults, this.kind, repos, this.parentSetupHosts);
   }
 
+  /** For planning the steps of a used file, whose paths are not those of the call. */
+  at(usesPath: ArgumentPath): Planner {
+    return Object.assign(this.withRepos(this.repos), this, { usesPath: this.usesPath ?? usesPath });
+  }
+
   /** A single run whose result goes to a person. Without a check of its own, it has that of its repo's file. */
   planResult(): Planned {
     const planned = this.plan();
@@ -76,7 +89,7 @@ export class Planner {
   }
 
   /** `path` is where `own` stands in the call. Without `own`, the defaults are the step. */
-  plan(own: StepArguments = {}, path: ArgumentPath = []): Planned {
+  plan(own: StepFields = {}, path: ArgumentPath = []): Planned {
     const { call, defaults } = this;
     const step = { ...defaults, ...own };
     // A default model belongs to the default harness.
@@ -86,7 +99,7 @@ export class Planner {
     const harness = this.useHarness(step.harness, pathOf('harness'));
     if (step.approvalTimeoutSeconds && !step.approval)
       throw refusalAt(pathOf('approvalTimeoutSeconds'), 'needs approval: true beside it');
-    if (step.config && !this.bundles.has(step.config)) this.bundles.set(step.config, pathOf('config'));
+    if (step.config && !this.bundles.has(step.config)) this.bundles.set(step.config, this.usesPath ?? pathOf('config'));
     const repo = allowedRepo(call, this.repos, step.repo, pathOf('repo'));
     refuseWiderThanParent(call, step, pathOf);
     const cwd = this.cwdOf(own);
@@ -102,7 +115,7 @@ export class Planner {
         ...pickFields(step, DEFINITION_FIELDS),
         storage: step.storage ?? call.caller.run?.definition.storage ?? DEFAULT_DEFINITION.storage,
         cwd,
-        check: scriptIn(cwd, step.check),
+        check: scriptIn(cwd, step.check) ?? (step.takesRepoCheck ? repo?.resultCheck : undefined),
         ...this.rulesOf(repo, own, pathOf('allow')),
         outputSchema: step.outputSchema && this.useSchema(step.outputSchema, pathOf('outputSchema')),
         ...this.networkOf(repo, own, pathOf('network')),
@@ -117,31 +130,67 @@ export class Planner {
   }
 
   /** The run that stands for a pipeline. */
-  planRoot(steps: readonly Planned[], finalCheck?: string): Planned {
+  planRoot(top: readonly StepTemplate[], finalCheck?: string): Planned {
+    const steps = withStepsInside(top);
     const { call, defaults } = this;
     const { repo = call.caller.run?.source?.name ?? steps.findLast((step) => step.repo)?.repo } = defaults;
     const known = allowedRepo(call, this.repos, repo, ['repo']);
-    const definition: StepDefinition = {
-      ...DEFAULT_DEFINITION,
-      storage: 'tmpfs',
-      ...resolvePrefix(call, undefined, {}, (field) => [field]),
-      ...this.rulesOf(known, {}, ['allow']),
-      ...this.networkOf(known, {}, ['network']),
-    };
+    const isReadOnly = isAllReadOnly(top);
     const isUnchecked =
+      !isReadOnly &&
       !call.caller.run &&
       defaults.merge !== false &&
       !steps.some((step) => step.repo === repo && step.definition.check);
     const check = scriptIn(this.cwdOf({}), finalCheck) ?? (isUnchecked ? known?.resultCheck : undefined);
-    if (check)
+    const root = this.planProcessless({}, [], repo, steps, check);
+    return isReadOnly ? { ...root, definition: { ...root.definition, readOnly: true } } : root;
+  }
+
+  /** A step that only stands for those `inside` it, or for a person's approval. */
+  planConstruct(own: StepFields, path: ArgumentPath, inside: readonly Planned[], finalCheck?: string): Planned {
+    const { call, defaults } = this;
+    const repos = [...new Set(inside.flatMap((step) => step.repo ?? []))];
+    if (repos.length > 1)
+      throw refusalAt(
+        path,
+        `its steps are on ${repos.join(' and ')}, and its result can be on one repo only; split it`,
+      );
+    if (own.approvalTimeoutSeconds && !own.approval)
+      throw refusalAt([...path, 'approvalTimeoutSeconds'], 'needs approval: true beside it');
+    const repo = repos[0] ?? own.repo ?? defaults.repo ?? call.caller.run?.source?.name;
+    const planned = this.planProcessless(own, path, repo, inside, scriptIn(this.cwdOf(own), finalCheck));
+    const kept = pickFields(own, ['when', 'approval', 'approvalTimeoutSeconds', 'readOnly', 'fresh']);
+    const { budgetUsd } = { ...defaults, ...own };
+    return { ...planned, budgetUsd, definition: { ...planned.definition, ...kept } };
+  }
+
+  private planProcessless(
+    own: StepFields,
+    path: ArgumentPath,
+    repo: string | undefined,
+    steps: readonly Planned[],
+    check: string | undefined,
+  ): Planned {
+    const { call, defaults } = this;
+    const known = allowedRepo(call, this.repos, repo, [...path, 'repo']);
+    const definition: StepDefinition = {
+      ...DEFAULT_DEFINITION,
+      storage: 'tmpfs',
+      ...resolvePrefix(call, undefined, {}, (field) => [field]),
+      ...this.rulesOf(known, own, [...path, 'allow']),
+      ...this.networkOf(known, own, [...path, 'network']),
+    };
+    if (check) {
       definition.finalGate = {
         checks: [check],
-        checkSeconds: defaults.checkSeconds ?? call.config.limits.checkSeconds,
-        ...this.workspaceOf(known, {}, ['secrets']),
+        checkSeconds: own.checkSeconds ?? defaults.checkSeconds ?? call.config.limits.checkSeconds,
+        ...this.workspaceOf(known, own, [...path, 'secrets']),
         setupHosts: definition.setupHosts,
         protect: definition.protect,
-        harness: steps.findLast((step) => step.repo === repo && step.origin?.kind !== 'choice')?.harness,
+        harness: steps.findLast((step) => step.repo === repo && step.harness !== PIPELINE)?.harness,
       };
+      definition.gateEnv = templatesAmong({ ...defaults.env, ...own.env });
+    }
     return { harness: PIPELINE, repo, definition };
   }
 
@@ -157,16 +206,18 @@ export class Planner {
 
   private useHarness(name: string | undefined, path: ArgumentPath): HarnessFacts {
     if (name === undefined) throw refusalAt(path, 'is required, on the step or as a default; see harness.list');
-    const harness = pick('harness', name, harnessesOf(this.call.config), () => true, path);
+    const known = harnessesOf(this.call.config);
+    const rank = known.some((each) => each.name === name) ? undefined : autoRank(name);
+    const harness = rank ? autoHarness(this.call, rank, path) : pick('harness', name, known, () => true, path);
     if (harness.only && harness.only !== this.kind)
       throw refusalAt(path, `harness ${harness.name} is ${harness.only === 'job' ? 'Job-only' : 'for session.create'}`);
-    if (!this.harnesses.has(harness)) this.harnesses.set(harness, path);
+    if (!this.harnesses.has(harness)) this.harnesses.set(harness, this.usesPath ?? path);
     return harness;
   }
 
   private fallbackOf(
-    step: StepArguments,
-    own: StepArguments | undefined,
+    step: StepFields,
+    own: StepFields | undefined,
     harness: HarnessFacts,
     pathOf: PathOf,
   ): StepDefinition['fallback'] {
@@ -179,7 +230,7 @@ export class Planner {
   }
 
   /** A default folder belongs to the default repo, and a parent's to the parent's. */
-  private cwdOf(own: StepArguments): string | undefined {
+  private cwdOf(own: StepFields): string | undefined {
     const { defaults } = this;
     const parent = this.call.caller.run;
     const repo = own.repo ?? defaults.repo ?? parent?.source?.name;
@@ -189,7 +240,7 @@ export class Planner {
 
   private workspaceOf(
     repo: Repo | undefined,
-    own: StepArguments,
+    own: StepFields,
     path: ArgumentPath,
   ): Pick<StepDefinition, (typeof SETUP_FIELDS)[number] | 'env' | 'secrets'> {
     const { call, defaults } = this;
@@ -209,7 +260,7 @@ export class Planner {
 
   private networkOf(
     repo: Repo | undefined,
-    own: StepArguments,
+    own: StepFields,
     path: ArgumentPath,
   ): { network: ClosedNetwork | undefined; setupHosts?: string[] } {
     const { call, defaults } = this;
@@ -223,7 +274,7 @@ export class Planner {
   /** `protect` and `allow` add up. A run can neither shed the first nor excuse a change from a person's approval. */
   private rulesOf(
     repo: Repo | undefined,
-    own: StepArguments,
+    own: StepFields,
     path: ArgumentPath,
   ): Pick<StepDefinition, 'protect' | 'protectFromStart' | 'allow'> {
     const parent = this.call.caller.run?.definition;
@@ -246,8 +297,8 @@ export class Planner {
   private useSchema(schema: Record<string, unknown>, path: ArgumentPath): string {
     const json = JSON.stringify(schema);
     if (this.schemas.has(json)) return json;
-    this.schemaBytes += Buffer.byteLength(json);
-    if (this.schemaBytes > MAX.graphSchemaBytes)
+    this.total.schemaBytes += Buffer.byteLength(json);
+    if (this.total.schemaBytes > MAX.graphSchemaBytes)
       throw refusalAt(path, `the steps' different schemas are over ${MAX.graphSchemaBytes} bytes; let them share one`);
     try {
       compileSchema(schema);

@@ -5,9 +5,10 @@ import { canWriteRepo } from '../../../core/access/repo-access';
 import { Refusal } from '../../../core/errors';
 import { harnessesOf } from '../../../core/harnesses/harnesses';
 import { closedBy, narrowest } from '../../../core/network/network';
+import { stepsInside, withStepsInside } from '../../../core/pipelines/template';
 import type { Effect } from '../../../core/protocol/effect';
 import type { NewRun, Place, RunPlan } from '../../../core/runs/plan';
-import type { RunRecord } from '../../../core/runs/run';
+import { PIPELINE, type RunRecord } from '../../../core/runs/run';
 import type { Gate } from '../../../core/verdicts/gates';
 import type { Queryable } from '../../../store/database';
 import { findRepeat } from '../../../store/runs/repeats';
@@ -43,12 +44,15 @@ export async function recheck(call: Call, plan: RunPlan, gates: readonly Gate[] 
   const { caller, config } = call;
   const repos = await allRepos(call);
   const path = ['runId'];
-  const toRun = plan.runs.filter(({ reuse }) => !reuse);
-  for (const [index, { harness, kind, source, definition }] of toRun.entries()) {
+  const toRun = plan.runs.flatMap((run) => {
+    const inside = run.program ? withStepsInside(stepsInside(run.program.template)) : [];
+    return run.reuse ? [] : [run, ...inside.map((step) => ({ ...step, source: run.source }))];
+  });
+  for (const [index, { harness, source, definition }] of toRun.entries()) {
     const secrets = [definition, ...(index === 0 ? gates : [])].flatMap((each) => each.secrets);
     allowedSecrets(call, allowedRepo(call, repos, source?.name, path), secrets, path);
     resolveAssets(call, { assets: definition.assets.map(({ name }) => name) }, () => path);
-    if (kind !== 'pipeline')
+    if (harness !== PIPELINE)
       refuseUnlessReady(
         call,
         pick('harness', harness, harnessesOf(config), () => true, path),
@@ -87,9 +91,10 @@ export function startRepeat<Plan extends RunPlan>(
   });
 }
 
-type Named = Pick<RunRecord, 'id' | 'partyId' | 'spawnKey'>;
+type Named = Pick<RunRecord, 'id' | 'partyId' | 'spawnKey' | 'parentRunId' | 'spawnGroupId'>;
 
-function launchedAs({ id, partyId }: Named, steps: Named[]): Launched {
+export function launchedAs({ id, partyId }: Named, runs: Named[]): Launched {
+  const steps = runs.filter(({ parentRunId, spawnGroupId }) => parentRunId === id && spawnGroupId);
   return { runId: id, partyId, runIds: Object.fromEntries(steps.map((step) => [step.spawnKey, step.id])) };
 }
 

@@ -5,10 +5,12 @@ import type { Source } from '../../../core/runs/run';
 import { refusalAt } from '../../../core/schema';
 import { findTreeSource } from '../../../store/runs/runs';
 import type { Call } from '../../context';
+import type { RepoAt } from '../../pipelines/saved';
 import { withContents, withKnownContents } from '../../repos/contents';
 import { repoFileCommitOf, settingsAt } from '../../repos/repo-file';
-import { resolveSource } from '../../repos/repos';
+import { allRepos, resolveSource } from '../../repos/repos';
 import { withUncommitted } from '../../repos/uncommitted';
+import { allowedRepo } from './checks';
 import { setupBaseOf } from './network';
 import type { Defaults } from './planner';
 
@@ -25,7 +27,7 @@ export async function pinSources(
   call: Call,
   repos: Repo[],
   names: ReadonlySet<string>,
-  { repo: named, ref, sha, uncommitted, branches = {}, trigger, setupBase }: Defaults,
+  { repo: named, ref, sha, uncommitted, branches = {}, trigger, setupBase, sources = [] }: Defaults,
 ): Promise<Map<string | undefined, Pinned>> {
   const main = named ?? call.caller.run?.source?.name ?? (names.size === 1 ? [...names][0] : undefined);
   if ((sha || ref) && !main) throw refusalAt([sha ? 'sha' : 'ref'], 'needs a repo beside it');
@@ -34,14 +36,27 @@ export async function pinSources(
   const pinned = new Map<string | undefined, Pinned>();
   for (const name of names) {
     const repo = repos.find((known) => known.name === name);
-    let source = await pin(call, name, repo, name === main ? { ref, sha } : { ref: branchOf.get(name) });
-    if (uncommitted && name === main) source = await withUncommitted(call, repo, source, uncommitted);
+    let source =
+      sources.find((settled) => settled.name === name) ??
+      (await pin(call, name, repo, name === main ? { ref, sha } : { ref: branchOf.get(name) }));
+    if (uncommitted && name === main && !sources.includes(source))
+      source = await withUncommitted(call, repo, source, uncommitted);
     const writer = repo && canWriteRepo(call.caller, repo);
     const isTriggers = !!trigger && !!(ref || sha);
     const repoFileCommit = setupBase ?? (await trustedCommitOf(call, source, repo, isTriggers));
     pinned.set(name, { source, writer, repoFileCommit, setupBase: await setupBaseOf(call, source, repo) });
   }
   return pinned;
+}
+
+/** The commit whose saved pipelines a launch with these arguments sees, which is that of its `repo.yaml`. */
+export async function findRepoAt(call: Call, defaults: Defaults): Promise<(RepoAt & { source: Source }) | undefined> {
+  const name = defaults.repo ?? call.caller.run?.source?.name;
+  if (name === undefined) return undefined;
+  const repos = await allRepos(call);
+  allowedRepo(call, repos, name, ['repo']);
+  const { source, repoFileCommit } = (await pinSources(call, repos, new Set([name]), defaults)).get(name) as Pinned;
+  return { source, url: source.url, commit: repoFileCommit };
 }
 
 /** An agent can choose the commit that its child starts from, and a stranger that of a trigger's run, but neither its file. */

@@ -1,0 +1,2 @@
+export { prepareSteps } from './prepare';
+export { nextRound } from './rounds';

@@ -1,0 +1,139 @@
+// A rerun's decision on a step whose turn has come: is all that it depends on as it was the last time?
+import { Refusal } from '../../core/errors';
+import { newId } from '../../core/host/ids';
+import { stableJson } from '../../core/json';
+import { essenceOf } from '../../core/pipelines/changes';
+import { labelOf, type RunRecord } from '../../core/runs/run';
+import { treesOf } from '../../services/runs/trees';
+import type { Queryable, Transaction } from '../../store/database';
+import { findMends, findToldOf } from '../../store/pipelines/programs';
+import { copySnapshot, findSnapshot, setStartSnapshot } from '../../store/repos/snapshots';
+import { type Ending, updateRun } from '../../store/runs/changes';
+import { copyConversation } from '../../store/runs/checkpoints';
+import { appendSystemLine } from '../../store/runs/logs';
+import { findOutputs, findRun, getPrompt, getRun, setOutput } from '../../store/runs/runs';
+import { git } from '../../vcs/git';
+import type { ActivityContext } from '../context';
+import { mergeWork, startingPoint } from '../runs/work';
+
+/** A result that a step takes in place of running. */
+export interface Reusable {
+  from: RunRecord;
+  isStandIn: boolean;
+  startSnapshotId?: string;
+  ending: Ending;
+}
+
+/** `run` and `prompt` have their values filled in. */
+export async function findReusable(
+  context: ActivityContext,
+  run: RunRecord,
+  prompt: string | undefined,
+): Promise<Reusable | undefined> {
+  const { database } = context;
+  const { of, standIn } = run.step?.rerun ?? {};
+  if (standIn) return takeStandIn(context, run, standIn);
+  // A step with others inside it leaves the question to each of those.
+  const isLeaf = run.kind === 'job' || run.step?.construct === 'approval';
+  const old = of && isLeaf ? await findRun(database, of) : undefined;
+  if (!old?.startedAt) return undefined;
+  const mendId = old.status === 'succeeded' ? undefined : (await findMends(database, [old.id])).get(old.id);
+  if (old.status !== 'succeeded' && !mendId) return undefined;
+
+  const [now, then] = await Promise.all([
+    describeTask(database, run, prompt),
+    getPrompt(database, old.id).then((oldPrompt) => describeTask(database, old, oldPrompt)),
+  ]);
+  if (now !== then) return undefined;
+  const { merged: start } = await startingPoint(context, run);
+  const oldStart = await findSnapshot(database, old.startSnapshotId);
+  const isSameCommit = start?.head === oldStart?.head;
+  if (!isSameCommit && new Set(await treesOf(context, run, [start?.id, oldStart?.id])).size > 1) return undefined;
+
+  const from = mendId ? await getRun(database, mendId) : old;
+  const isUntouched = from.snapshotId === old.startSnapshotId;
+  const copyId = isUntouched ? undefined : await copyInto(database, run, from.snapshotId);
+  const snapshotId = copyId && start && !isSameCommit ? await graft(context, run, copyId, start.id) : copyId;
+  const isStandIn = !!mendId || !!old.step?.isStandIn;
+  return { from, isStandIn, startSnapshotId: start?.id, ending: endingOf(from, snapshotId ?? start?.id) };
+}
+
+/** All that a step is given, but its files. */
+async function describeTask(db: Queryable, run: RunRecord, prompt: string | undefined): Promise<string> {
+  const { before, outputs } = await findToldOf(db, run);
+  const told = before.map((step) => {
+    const { id, status, summary, reason } = step;
+    return stableJson([labelOf(step), status, summary, outputs.get(id), status === 'succeeded' ? undefined : reason]);
+  });
+  return stableJson([essenceOf({ ...run, prompt }), run.source?.url, told.sort(), run.step?.notes]);
+}
+
+/** A stand-in may have started anywhere, so its work is merged with what the step would have started from. */
+async function takeStandIn(context: ActivityContext, run: RunRecord, standIn: string): Promise<Reusable> {
+  const from = await findRun(context.database, standIn);
+  if (!from) throw new Refusal(409, `run ${standIn}, which was to stand in for it, has been deleted`);
+  const { merged: start } = await startingPoint(context, run);
+  const merged = await mergeWork(context, run, [
+    { ...run, snapshotId: start?.id },
+    { ...from, snapshotId: await copyInto(context.database, run, from.snapshotId) },
+  ]);
+  return { from, isStandIn: true, startSnapshotId: start?.id, ending: endingOf(from, merged?.id) };
+}
+
+function endingOf({ summary, reason, warnings }: RunRecord, snapshotId: string | undefined): Ending {
+  return { status: 'succeeded', summary, reason, warnings, snapshotId };
+}
+
+async function copyInto(db: Queryable, run: RunRecord, snapshotId: string | undefined): Promise<string | undefined> {
+  if (!snapshotId) return undefined;
+  const copyId = newId('snap');
+  await copySnapshot(db, snapshotId, copyId, run.rootRunId);
+  return copyId;
+}
+
+/**
+ * Makes old work descend from a new start that has the same files as its own had. Without that, a later merge
+ * would take the two starts for rival changes.
+ */
+async function graft(
+  { vcs, database }: ActivityContext,
+  run: RunRecord,
+  workId: string,
+  startId: string,
+): Promise<string> {
+  const [repo, work, start] = await Promise.all([
+    vcs.tree(run),
+    findSnapshot(database, workId),
+    findSnapshot(database, startId),
+  ]);
+  if (!work || !start) throw new Error(`snapshot ${workId} or ${startId} is not stored`);
+  await repo.load([workId, startId]);
+  const heads = [start.head, work.head];
+  const parents = heads.flatMap((head) => ['-p', head]);
+  const head = await git(repo.gitDir, [
+    'commit-tree',
+    '-m',
+    `Reuse ${labelOf(run)}`,
+    ...parents,
+    `${work.head}^{tree}`,
+  ]);
+  const snapshot = { ...work, id: newId('snap'), head, parents: [startId, workId] };
+  await repo.save(snapshot, heads);
+  return snapshot.id;
+}
+
+/** Gives a step all of a result but its ending, and returns the step as it is then to be stored. */
+export async function takeResult(
+  transaction: Transaction,
+  run: RunRecord,
+  { from, isStandIn, startSnapshotId }: Reusable,
+): Promise<RunRecord> {
+  const output = (await findOutputs(transaction, [from.id])).get(from.id);
+  if (output !== undefined) await setOutput(transaction, run.id, JSON.stringify(output));
+  if (startSnapshotId) await setStartSnapshot(transaction, run.id, startSnapshotId);
+  await updateRun(transaction, run.id, { startedAt: Date.now() });
+  if (from.harness === run.harness) await copyConversation(transaction, from.id, run.id, newId('conv'));
+  await appendSystemLine(transaction, run.id, `reused from ${from.id}`);
+  const step = { ...run.step, reusedFrom: from.step?.reusedFrom ?? from.id, isStandIn: isStandIn || undefined };
+  return { ...run, originRunId: from.id, step };
+}
