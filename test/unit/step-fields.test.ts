@@ -1,7 +1,8 @@
 // The fields come from the schema, so a new one is covered without a change here.
 import { expect, test } from 'vitest';
+import { planAgain } from '../../core/pipelines/rerun';
 import { definitionSchema } from '../../core/runs/launch';
-import { planFollowUpOf, planRetryOf, repairBy } from '../../core/runs/repeat';
+import { planFollowUpOf, repairBy } from '../../core/runs/repeat';
 
 const definition = Object.fromEntries(definitionSchema.keyof().options.map((field) => [field, `its ${field}`]));
 definition.network = [];
@@ -16,7 +17,7 @@ const changedIn = (run) =>
     .sort();
 
 test('a retry keeps every field of a step', () => {
-  const { runs } = planRetryOf({ root: { ...failed, id: 'run_root' }, steps: [failed], merges: true }, place, {});
+  const { runs } = planAgain({ root: { ...failed, id: 'run_root' }, steps: [failed], merges: true }, place);
   expect(runs.map(changedIn)).toEqual([[], []]);
 });
 

@@ -41,6 +41,8 @@ export const rows = [
   ['job.run', who.runs, HELD],
   ['job.spawn', who.runs, graph],
   ['pipeline.retry', who.controlsRun, failedPipeline],
+  ['pipeline.rerun', who.controlsRun, failedPipeline],
+  ['pipeline.list', who.everyone, {}],
   ['run.followup', who.controlsRun, ended({ prompt: 'exit:again' })],
 
   ...['run.get', 'run.result', 'run.logs', 'job.logs'].map((tool) => [tool, who.readsRun, own()]),

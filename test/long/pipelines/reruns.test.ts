@@ -1,0 +1,125 @@
+// A rerun reuses what has not changed.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { commit, makeRepo } from '../../support/git';
+import { $, ended, filesOf, gives } from '../../support/pipelines';
+import { BOB, usePlane } from '../../support/plane';
+
+const plane = usePlane();
+
+const run = async (agents, args) => ended(plane, await plane.call('pipeline.run', { harness: 'shell', repo: 'app', agents, ...args }));
+const rerun = async ({ root }, args) => ended(plane, await plane.call('pipeline.rerun', { runId: root.id, ...args }));
+const edited = (agents, args) => ({ pipeline: { harness: 'shell', agents, ...args } });
+/** The steps that had a process. */
+const ran = ({ steps }) => Object.keys(steps).filter((path) => steps[path].attempts > 0);
+
+const diamond = (prompts = {}) =>
+  [
+    { id: 'a', prompt: 'seq 9 >a' },
+    { id: 'b', after: ['a'], prompt: 'sed -i s/1/one/ a' },
+    { id: 'c', after: ['a'], prompt: 'sed -i s/9/nine/ a' },
+    { id: 'd', after: ['b', 'c'], prompt: 'cp a d', check: 'test -e d' },
+  ].map((step) => ({ ...step, prompt: prompts[step.id] ?? step.prompt }));
+
+describe.concurrent('a rerun', () => {
+  test('runs nothing if nothing has changed, and otherwise only what a change reaches', async () => {
+    const first = await run(diamond());
+    const same = await rerun(first);
+    expect([same.root.status, ran(same), same.steps.d.reusedFrom]).toEqual(['succeeded', [], first.steps.d.id]);
+    expect(await plane.patch(same.root.id)).toBe(await plane.patch(first.root.id));
+
+    const change = edited(diamond({ c: 'sed -i s/9/NINE/ a' }));
+    const { steps } = await plane.call('pipeline.rerun', { runId: same.root.id, dryRun: true, ...change });
+    expect(steps.map(({ action }) => action)).toEqual(['reuse', 'reuse', 'run', 'maybe']);
+    expect(steps[2].why).toBe('its prompt has changed');
+    const next = await rerun(same, change);
+    expect([next.root.status, ran(next), next.steps.b.reusedFrom]).toEqual(['succeeded', ['c', 'd'], first.steps.b.id]);
+    expect(await plane.patch(next.root.id)).toMatch(/b\/d\n[\s\S]*\+one[\s\S]*\+NINE/);
+  });
+
+  test('stops at a step that comes to the same files, and old work then merges with new', async () => {
+    const first = await run(diamond());
+    // Commits made in one second with the same files would be the same commit.
+    const a = 'seq 9 >a; git add a; git commit -qm other';
+    const next = await rerun(first, edited(diamond({ a, c: 'sed -i s/9/NINE/ a' })));
+    expect([next.root.status, ran(next)]).toEqual(['succeeded', ['a', 'c', 'd']]);
+    expect(await plane.patch(next.root.id)).toMatch(/b\/d\n[\s\S]*\+one[\s\S]*\+NINE/);
+    expect(ran(await rerun(first, { from: ['b'] }))).toEqual(['b']);
+  });
+
+  test('runs a step whose files are the same but which is told something new', async () => {
+    const steps = (output) => [{ id: 'plan', ...gives(output) }, { id: 'do', after: ['plan'], prompt: 'cp $METAPROMPT_INPUTS told' }];
+    expect(ran(await rerun(await run(steps(1)), edited(steps(2))))).toEqual(['plan', 'do']);
+  });
+
+  test('matches items by value and rounds by number, and takes new inputs', async () => {
+    const agents = [
+      { id: 'each', forEach: 'inputs.names', env: { NAME: $('item') }, prompt: 'touch $NAME' },
+      { id: 'l', loop: { max: 2, agents: [{ id: 'w', prompt: 'echo >>rounds' }] } },
+    ];
+    const first = await run(agents, { inputs: { names: { type: 'array' } }, with: { names: ['p', 'q'] } });
+    const next = await rerun(first, { with: { names: ['new', 'q'] } });
+    expect([ran(next), await filesOf(plane, next.root)]).toEqual([['each/each.0'], ['new', 'q', 'rounds']]);
+    expect(next.steps['l/l.2/w'].reusedFrom).toBe(first.steps['l/l.2/w'].id);
+
+    const longer = [agents[0], { ...agents[1], loop: { ...agents[1].loop, max: 3 } }];
+    const third = await rerun(next, edited(longer, { inputs: { names: { type: 'array' } } }));
+    expect([third.root.with, ran(third)]).toEqual([{ names: ['new', 'q'] }, ['l/l.3/w']]);
+    expect(ran(await rerun(third, { from: ['l.2/w', 'each.1'] }))).toEqual(['each/each.1', 'l/l.2/w']);
+  });
+
+  test('takes a stand-in on top of the earlier steps, and holds it to the check', async () => {
+    const first = await run([
+      { id: 'a', prompt: 'touch a' },
+      { id: 'b', after: ['a'], prompt: 'false', check: 'test -e b' },
+    ]);
+    const [good, bad] = await Promise.all(['touch b', 'touch other'].map((prompt) => plane.run(prompt, { repo: 'app' })));
+    const next = await rerun(first, { use: { b: good.id } });
+    expect([next.root.status, await filesOf(plane, next.root)]).toEqual(['succeeded', ['a', 'b']]);
+    expect((await rerun(first, { use: { b: bad.id } })).root).toMatchObject({ status: 'failed', reason: expect.stringContaining('final check') });
+
+    const refusal = async (args, token) => (await plane.request('pipeline.rerun', { runId: first.root.id, ...args }, token)).message;
+    expect(await refusal({ use: { b: first.steps.b.id } })).toContain('only one that has succeeded');
+    expect(await refusal({ use: { b: (await plane.run('true')).id } })).toContain('another repo or commit');
+    expect(await refusal({ from: ['bb'] })).toContain('unknown step "bb"; did you mean "b"');
+    expect(await refusal({ use: { b: (await plane.run('true', { repo: 'app' }, BOB)).id } })).toMatch(/cannot|not found/);
+  });
+
+  test.for(['pipeline.retry', 'pipeline.rerun'])('%s uses the follow-up that mended a step or an item', async (tool) => {
+    const first = await run([
+      { id: 'one', prompt: 'touch half; false' },
+      { id: 'each', forEach: ['p', 'q'], env: { NAME: $('item') }, prompt: 'touch $NAME; [ $NAME = p ]' },
+      { id: 'last', after: ['one', 'each'], prompt: 'cat half mended q q-mended; touch last' },
+    ]);
+    const mend = async (path, prompt) => plane.wait((await plane.call('run.followup', { runId: first.steps[path].id, prompt })).id);
+    const [mended] = await Promise.all([mend('one', 'touch mended'), mend('each/each.1', 'touch q-mended')]);
+    const next = await ended(plane, await plane.call(tool, { runId: first.steps['each/each.1'].id }));
+    expect([next.root.status, ran(next), next.steps.one.reusedFrom]).toEqual(['succeeded', ['last'], mended.id]);
+    expect(await filesOf(plane, next.root)).toEqual(['half', 'last', 'mended', 'p', 'q', 'q-mended']);
+  });
+
+  test('keeps the verdict of a final check, but runs one that has changed', async () => {
+    const agents = [{ id: 'a', prompt: 'touch a' }, { id: 'b', prompt: 'touch b' }];
+    const first = await run(agents, { finalCheck: 'test -e a' });
+    const same = await rerun(first);
+    expect([same.root.status, ran(same)]).toEqual(['succeeded', []]);
+    expect((await rerun(same, edited(agents, { finalCheck: 'test -e c' }))).root.status).toBe('failed');
+  });
+});
+
+test('"metaprompt rerun" keeps the commit and the folder, and says what it saves', async () => {
+  const checkout = makeRepo({ 'api/file': 'old\n' });
+  const cwd = join(checkout, 'api');
+  const save = (prompt) => writeFileSync(join(checkout, 'plan.yaml'), `harness: shell\nagents:\n  - { id: a, prompt: touch a }\n  - id: b\n    after: a\n    ${prompt}\n`);
+  save('prompt: "true"');
+  const { runId } = JSON.parse((await plane.cli(['pipeline', '../plan.yaml', '--json'], { cwd })).stdout);
+  commit(checkout, { 'api/file': 'new\n' });
+
+  const again = (...flags) => plane.cli(['rerun', runId, '--file', 'plan.yaml', ...flags], { cwd: checkout });
+  save('harness: shel');
+  expect((await again()).stderr).toMatch(/plan\.yaml:6: .*did you mean "shell"/);
+  save('prompt: cat file');
+  expect((await again('--dry-run')).stdout).toMatch(/^a +reused +nothing has changed\nb +runs +its prompt has changed\nReusing 1 of 2 steps, which saves \$0/);
+  expect(JSON.parse((await again('--json')).stdout).summary).toContain('b: old');
+});
