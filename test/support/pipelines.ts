@@ -13,7 +13,10 @@ export const gives = (output, more = 'true') => ({
 export async function stepsOf(plane, runId, prefix = '') {
   const found = {};
   for (const id of (await plane.get(runId)).children) {
-    const step = { ...(await plane.get(id)), attempts: (await plane.call('run.attempts', { runId: id }, ADMIN)).length };
+    const step = {
+      ...(await plane.get(id)),
+      attempts: (await plane.call('run.attempts', { runId: id }, ADMIN)).length,
+    };
     Object.assign(found, { [prefix + step.spawnKey]: step }, await stepsOf(plane, id, `${prefix}${step.spawnKey}/`));
   }
   return found;

@@ -15,11 +15,17 @@ const GREET = JSON.stringify({
   inputs: { who: { type: 'string' }, times: { type: 'integer', default: 1 } },
   harness: 'shell',
   agents: [
-    { id: 'write', env: { WHO: $('inputs.who'), N: $('inputs.times + 1') }, ...gives('done', 'echo $N $OUTER >"$WHO"') },
+    {
+      id: 'write',
+      env: { WHO: $('inputs.who'), N: $('inputs.times + 1') },
+      ...gives('done', 'echo $N $OUTER >"$WHO"'),
+    },
     { id: 'plain', after: ['write'], uses: '../../ci/plain.yaml' },
   ],
 });
-const PLAIN = JSON.stringify({ agents: [{ id: 'echo', env: { A: $('secrets.A') }, prompt: `echo '${$('x')}' "$A" $OUTER` }] });
+const PLAIN = JSON.stringify({
+  agents: [{ id: 'echo', env: { A: $('secrets.A') }, prompt: `echo '${$('x')}' "$A" $OUTER` }],
+});
 const saved = makeBare({ '.metaprompt/pipelines/greet.yaml': GREET, 'ci/plain.yaml': PLAIN });
 const plane = usePlane({ config: { repos: [{ name: 'saved', url: saved }] } });
 
@@ -51,7 +57,11 @@ describe.concurrent('work flows', () => {
             max: 5,
             until: 'steps.review.output.lines == size(steps.each.output) + 1',
             agents: [
-              { id: 'fix', env: { ROUND: $('round') }, prompt: 'cat a b first; echo $ROUND >>rounds; cat $METAPROMPT_INPUTS' },
+              {
+                id: 'fix',
+                env: { ROUND: $('round') },
+                prompt: 'cat a b first; echo $ROUND >>rounds; cat $METAPROMPT_INPUTS',
+              },
               {
                 ...{ id: 'review', after: ['fix'], readOnly: true, outputSchema: {} },
                 prompt: 'echo "{\\"lines\\":$(wc -l <rounds)}" >$METAPROMPT_OUTPUT; rm rounds',
@@ -75,7 +85,12 @@ describe.concurrent('work flows', () => {
   });
 
   test('through saved pipelines inside items inside a loop, and a plain one stays plain', async () => {
-    const each = { id: 'each', forEach: ['x', 'y'], uses: 'greet', with: { who: `${$('item')}${$('round')}`, times: $('index') } };
+    const each = {
+      id: 'each',
+      forEach: ['x', 'y'],
+      uses: 'greet',
+      with: { who: `${$('item')}${$('round')}`, times: $('index') },
+    };
     const { root, steps } = await run([{ id: 'twice', loop: { max: 2, agents: [each] } }], {
       ...{ repo: 'saved', inputs: { word: { default: $('literal') } } },
       env: { OUTER: $('inputs.word') },
@@ -91,7 +106,12 @@ describe.concurrent('work flows', () => {
 
   test('from the items of a spawn to their parent, however deep in loops that is', async () => {
     const agents = [{ id: 'each', forEach: 'inputs.names', env: { NAME: $('item') }, prompt: 'cp own $NAME' }];
-    const spawn = callLine('job.spawn', { harness: 'shell', agents, inputs: { names: {} }, with: { names: ['p', 'q'] } });
+    const spawn = callLine('job.spawn', {
+      harness: 'shell',
+      agents,
+      inputs: { names: {} },
+      with: { names: ['p', 'q'] },
+    });
     const inner = { loop: { max: 1, agents: [{ prompt: `touch own; ${literal(spawn)}` }] } };
     const { root } = await run([{ loop: { max: 1, agents: [inner] } }]);
     expect([root.status, await filesOf(plane, root)]).toEqual(['succeeded', ['own', 'p', 'q']]);
@@ -99,7 +119,15 @@ describe.concurrent('work flows', () => {
 
   test("from the winner of each item's candidates", async () => {
     const candidates = [{ prompt: 'touch lost; false' }, gives('won', 'touch $NAME')];
-    const { root } = await run([{ id: 'each', forEach: ['m', 'n'], env: { NAME: $('item') }, outputSchema: {}, candidates: candidates.map(({ prompt }) => ({ prompt })) }]);
+    const { root } = await run([
+      {
+        id: 'each',
+        forEach: ['m', 'n'],
+        env: { NAME: $('item') },
+        outputSchema: {},
+        candidates: candidates.map(({ prompt }) => ({ prompt })),
+      },
+    ]);
     expect(await filesOf(plane, root)).toEqual(['m', 'n']);
     expect(await outputOf(plane, root)).toEqual({ each: ['won', 'won'] });
   });
@@ -109,7 +137,11 @@ describe.concurrent('work flows', () => {
       { id: 'a', prompt: 'touch a', check: 'test -e a' },
       { id: 'none', after: ['a'], forEach: '[]', prompt: 'false' },
     ]);
-    expect([root.status, await filesOf(plane, root), await outputOf(plane, root)]).toEqual(['succeeded', ['a'], { none: [] }]);
+    expect([root.status, await filesOf(plane, root), await outputOf(plane, root)]).toEqual([
+      'succeeded',
+      ['a'],
+      { none: [] },
+    ]);
   });
 
   test('and a plain pipeline is not filled in', async () => {
@@ -119,23 +151,44 @@ describe.concurrent('work flows', () => {
 });
 
 describe.concurrent('failures', () => {
-  const items = { id: 'each', forEach: ['a', 'bad', 'c'], env: { NAME: $('item') }, prompt: 'touch $NAME; [ $NAME != bad ]' };
+  const items = {
+    id: 'each',
+    forEach: ['a', 'bad', 'c'],
+    env: { NAME: $('item') },
+    prompt: 'touch $NAME; [ $NAME != bad ]',
+  };
 
   test('an item fails its step, and the others still run, one at a time if told', async () => {
-    const { root, steps } = await run([{ ...items, maxParallel: 1 }, { id: 'next', after: ['each'], prompt: 'true' }]);
+    const { root, steps } = await run([
+      { ...items, maxParallel: 1 },
+      { id: 'next', after: ['each'], prompt: 'true' },
+    ]);
     expect(root).toMatchObject({ status: 'failed', reason: expect.stringContaining('item each.1 (bad) failed') });
     const runs = [0, 1, 2].map((index) => steps[`each/each.${index}`]);
-    expect([...runs, steps.next].map(({ status }) => status)).toEqual(['succeeded', 'failed', 'succeeded', 'cancelled']);
+    expect([...runs, steps.next].map(({ status }) => status)).toEqual([
+      'succeeded',
+      'failed',
+      'succeeded',
+      'cancelled',
+    ]);
     for (const index of [1, 2]) expect(runs[index].startedAt).toBeGreaterThanOrEqual(runs[index - 1].endedAt);
   });
 
   test("allowFailures leaves that item's work out, and warns", async () => {
     const { root } = await run([{ ...items, allowFailures: true }]);
-    expect([root.status, await filesOf(plane, root), kindsOf(root)]).toEqual(['succeeded', ['a', 'c'], ['child-failed']]);
+    expect([root.status, await filesOf(plane, root), kindsOf(root)]).toEqual([
+      'succeeded',
+      ['a', 'c'],
+      ['child-failed'],
+    ]);
   });
 
   test('a reviewer who never approves fails the loop', async () => {
-    const loop = { max: 2, until: 'steps.review.output.approved', agents: [{ id: 'review', ...gives({ approved: false }) }] };
+    const loop = {
+      max: 2,
+      until: 'steps.review.output.approved',
+      agents: [{ id: 'review', ...gives({ approved: false }) }],
+    };
     const { root } = await run([{ id: 'polish', loop }]);
     expect(root.status).toBe('failed');
     expect(root.reason).toMatch(/after 2 rounds.*steps.review.output.approved is false/);
@@ -144,9 +197,14 @@ describe.concurrent('failures', () => {
   test('a failed step ends its loop, unless until reads its status', async () => {
     const agents = [{ id: 'test', prompt: 'echo >>tries; [ $(wc -l <tries) = 2 ]' }];
     const [blind, watching] = await Promise.all(
-      ['round == 3', 'steps.test.status == "succeeded"'].map((until) => run([{ id: 'l', loop: { max: 3, until, agents } }])),
+      ['round == 3', 'steps.test.status == "succeeded"'].map((until) =>
+        run([{ id: 'l', loop: { max: 3, until, agents } }]),
+      ),
     );
-    expect(blind.root).toMatchObject({ status: 'failed', reason: expect.stringContaining('in round 1, step test failed') });
+    expect(blind.root).toMatchObject({
+      status: 'failed',
+      reason: expect.stringContaining('in round 1, step test failed'),
+    });
     expect(watching.root).toMatchObject({ status: 'succeeded', summary: expect.stringContaining('l: 2 rounds') });
   });
 
@@ -177,7 +235,9 @@ describe.concurrent('failures', () => {
 
 describe.concurrent('green means checked', () => {
   test('items that pass alone are checked together', async () => {
-    const each = (forEach) => [{ forEach, env: { NAME: $('item') }, prompt: 'touch $NAME', check: '! [ -e p -a -e q ]' }];
+    const each = (forEach) => [
+      { forEach, env: { NAME: $('item') }, prompt: 'touch $NAME', check: '! [ -e p -a -e q ]' },
+    ];
     const [clash, honest] = await Promise.all([run(each(['p', 'q'])), run(each(['p', 'r']))]);
     expect(clash.root).toMatchObject({ status: 'failed', reason: expect.stringContaining('final check') });
     expect(honest.root.status).toBe('succeeded');
@@ -196,7 +256,10 @@ describe.concurrent('green means checked', () => {
   test("a reader's check must pass without its edits, and it takes no default check", async () => {
     const reader = { id: 'read', readOnly: true, prompt: 'touch fixed' };
     const [own, byDefault] = await Promise.all([
-      run([{ id: 'a', prompt: 'touch a' }, { ...reader, after: ['a'], check: 'test -e fixed' }]),
+      run([
+        { id: 'a', prompt: 'touch a' },
+        { ...reader, after: ['a'], check: 'test -e fixed' },
+      ]),
       run([reader, { id: 'a', after: ['read'], prompt: 'touch a' }], { check: 'test -e a' }),
     ]);
     expect(own.root).toMatchObject({ status: 'failed', reason: expect.stringContaining('final check') });
@@ -204,9 +267,17 @@ describe.concurrent('green means checked', () => {
   });
 
   test("a used pipeline's finalCheck holds before the next step starts, with its inputs", async () => {
-    const sub = { inputs: { file: {} }, env: { FILE: $('inputs.file') }, finalCheck: 'test -e "$FILE"', agents: [{ prompt: 'touch made' }] };
+    const sub = {
+      inputs: { file: {} },
+      env: { FILE: $('inputs.file') },
+      finalCheck: 'test -e "$FILE"',
+      agents: [{ prompt: 'touch made' }],
+    };
     const files = { folder: '.', texts: { 'sub.yaml': JSON.stringify(sub) } };
-    const steps = (file) => [{ id: 'sub', uses: './sub.yaml', with: { file } }, { id: 'next', after: ['sub'], prompt: 'true' }];
+    const steps = (file) => [
+      { id: 'sub', uses: './sub.yaml', with: { file } },
+      { id: 'next', after: ['sub'], prompt: 'true' },
+    ];
     const [right, wrong] = await Promise.all(['made', 'other'].map((file) => run(steps(file), { files })));
     expect([right, wrong].map((each) => each.steps.next.status)).toEqual(['succeeded', 'cancelled']);
   });
@@ -230,7 +301,10 @@ describe('approvals', () => {
   test('a rejection with no comment ends the loop', async () => {
     const { runId } = await start(loop);
     await plane.call('run.reject', { runId: (await awaiting(runId, 'l/l.1/ok')).id });
-    expect(await plane.wait(runId)).toMatchObject({ status: 'failed', reason: expect.stringContaining('rejected by alice') });
+    expect(await plane.wait(runId)).toMatchObject({
+      status: 'failed',
+      reason: expect.stringContaining('rejected by alice'),
+    });
   });
 
   test('a forEach asks once, before any item', async () => {
@@ -244,7 +318,9 @@ describe('approvals', () => {
 });
 
 test('a kill ends a loop in mid-round, and keeps its work', async () => {
-  const agents = [{ id: 'w', env: { R: $('round') }, prompt: `touch r$R; echo at work; [ $R = 1 ] || ${gate('never')}` }];
+  const agents = [
+    { id: 'w', env: { R: $('round') }, prompt: `touch r$R; echo at work; [ $R = 1 ] || ${gate('never')}` },
+  ];
   const { runId } = await start([{ id: 'l', loop: { max: 9, agents } }]);
   await expect.poll(async () => (await stepsOf(plane, runId))['l/l.2/w']).toBeDefined();
   await plane.untilOutput((await stepsOf(plane, runId))['l/l.2/w'].id, 'at work');
@@ -261,7 +337,10 @@ test('a loop survives a crash of the plane, and items and rounds count against t
   await small.kill();
   await small.up();
   await small.open(partyId, 'go');
-  expect(await small.wait(runId)).toMatchObject({ status: 'failed', reason: expect.stringMatching(/round 4 could not start.*maxRunsPerTree/) });
+  expect(await small.wait(runId)).toMatchObject({
+    status: 'failed',
+    reason: expect.stringMatching(/round 4 could not start.*maxRunsPerTree/),
+  });
   expect(await small.patch(runId)).toMatch(/\n\+1\n\+2\n\+3\n$/);
   const wide = await small.wait((await start([{ forEach: [1, 2, 3, 4, 5, 6, 7], prompt: 'true' }], {}, small)).runId);
   expect(wide).toMatchObject({ status: 'failed', reason: expect.stringContaining('maxRunsPerTree') });
@@ -291,16 +370,24 @@ describe('the command line', () => {
     const listed = (await cli('pipelines')).stdout;
     expect(listed).toMatch(/greet \(repository\)\n +Greets.\n +--input who=... +\(required\)/);
     expect(listed).toMatch(/broken \(repository\)\n +cannot be read/);
-    for (const name of ['feature', 'fix', 'review', 'migrate', 'best-of']) expect(listed).toContain(`${name} (built-in)`);
+    for (const name of ['feature', 'fix', 'review', 'migrate', 'best-of'])
+      expect(listed).toContain(`${name} (built-in)`);
 
     const args = ['pipeline', 'greet', '--input', 'who=10', '--input', 'times=2'];
-    expect((await cli(...args, '--dry-run')).stdout).toMatch(/^greet\n +who = "10"\n +times = 2\n1\. write +shell\n2\. plain +uses plain; after write\n +1\. echo/);
+    expect((await cli(...args, '--dry-run')).stdout).toMatch(
+      /^greet\n +who = "10"\n +times = 2\n1\. write +shell\n2\. plain +uses plain; after write\n +1\. echo/,
+    );
     const { stdout, stderr } = await cli(...args, '--json');
-    expect(JSON.parse(stdout), stderr).toMatchObject({ status: 'succeeded', name: 'greet', with: { who: '10', times: 2 } });
+    expect(JSON.parse(stdout), stderr).toMatchObject({
+      status: 'succeeded',
+      name: 'greet',
+      with: { who: '10', times: 2 },
+    });
     expect((await cli('pipeline', 'gret')).stderr).toMatch(/unknown pipeline "gret"/);
   });
 
-  const step = (lines) => `harness: shell\ninputs: { goal: { type: string, default: x } }\nagents:\n  - { id: a, prompt: "true" }\n  - id: b\n    prompt: "true"\n${lines}\n`;
+  const step = (lines) =>
+    `harness: shell\ninputs: { goal: { type: string, default: x } }\nagents:\n  - { id: a, prompt: "true" }\n  - id: b\n    prompt: "true"\n${lines}\n`;
   const outside = join(tempFolder(), 'outside.yaml');
   writeFileSync(outside, PLAIN);
   symlinkSync(outside, join(checkout, 'link.yaml'));
@@ -311,9 +398,17 @@ describe('the command line', () => {
     ['step', step('    if: steps.c.skipped'), /step\.yaml:7: .*unknown step "c"/],
     ['order', step('    if: steps.a.skipped'), /order\.yaml:7: .*step a is not before this one/],
     ['script', step(`    check: test ${$('inputs.goal')}`), /script\.yaml:7: .*put it in env/],
-    ['missing', 'harness: shell\ninputs:\n  goal: { type: string }\nagents: [{ prompt: "true" }]', /missing\.yaml:3: .*input goal has no value/],
+    [
+      'missing',
+      'harness: shell\ninputs:\n  goal: { type: string }\nagents: [{ prompt: "true" }]',
+      /missing\.yaml:3: .*input goal has no value/,
+    ],
     ['max', 'agents:\n  - id: a\n    loop:\n      agents: [{ prompt: x }]', /max\.yaml:3: .*loop\.max: is required/],
-    ['inner', 'agents:\n  - loop:\n      max: 2\n      agents:\n        - promt: x', /inner\.yaml:5: .*did you mean "prompt"/],
+    [
+      'inner',
+      'agents:\n  - loop:\n      max: 2\n      agents:\n        - promt: x',
+      /inner\.yaml:5: .*did you mean "prompt"/,
+    ],
     ['self', uses('./other.yaml'), /self\.yaml:3: other\.yaml:3: self\.yaml:3: .*cycle in uses/],
     ['within', uses('./sub/wrong.yaml'), /within\.yaml:3: sub\/wrong\.yaml:7: .*unknown step "c"/],
     ['out', uses('../outside.yaml'), /out\.yaml:3: .*inside the repository, or beside the pipeline/],

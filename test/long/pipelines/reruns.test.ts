@@ -8,7 +8,8 @@ import { BOB, usePlane } from '../../support/plane';
 
 const plane = usePlane();
 
-const run = async (agents, args) => ended(plane, await plane.call('pipeline.run', { harness: 'shell', repo: 'app', agents, ...args }));
+const run = async (agents, args) =>
+  ended(plane, await plane.call('pipeline.run', { harness: 'shell', repo: 'app', agents, ...args }));
 const rerun = async ({ root }, args) => ended(plane, await plane.call('pipeline.rerun', { runId: root.id, ...args }));
 const edited = (agents, args) => ({ pipeline: { harness: 'shell', agents, ...args } });
 /** The steps that had a process. */
@@ -49,7 +50,10 @@ describe.concurrent('a rerun', () => {
   });
 
   test('runs a step whose files are the same but which is told something new', async () => {
-    const steps = (output) => [{ id: 'plan', ...gives(output) }, { id: 'do', after: ['plan'], prompt: 'cp $METAPROMPT_INPUTS told' }];
+    const steps = (output) => [
+      { id: 'plan', ...gives(output) },
+      { id: 'do', after: ['plan'], prompt: 'cp $METAPROMPT_INPUTS told' },
+    ];
     expect(ran(await rerun(await run(steps(1)), edited(steps(2))))).toEqual(['plan', 'do']);
   });
 
@@ -74,33 +78,48 @@ describe.concurrent('a rerun', () => {
       { id: 'a', prompt: 'touch a' },
       { id: 'b', after: ['a'], prompt: 'false', check: 'test -e b' },
     ]);
-    const [good, bad] = await Promise.all(['touch b', 'touch other'].map((prompt) => plane.run(prompt, { repo: 'app' })));
+    const [good, bad] = await Promise.all(
+      ['touch b', 'touch other'].map((prompt) => plane.run(prompt, { repo: 'app' })),
+    );
     const next = await rerun(first, { use: { b: good.id } });
     expect([next.root.status, await filesOf(plane, next.root)]).toEqual(['succeeded', ['a', 'b']]);
-    expect((await rerun(first, { use: { b: bad.id } })).root).toMatchObject({ status: 'failed', reason: expect.stringContaining('final check') });
+    expect((await rerun(first, { use: { b: bad.id } })).root).toMatchObject({
+      status: 'failed',
+      reason: expect.stringContaining('final check'),
+    });
 
-    const refusal = async (args, token) => (await plane.request('pipeline.rerun', { runId: first.root.id, ...args }, token)).message;
+    const refusal = async (args, token) =>
+      (await plane.request('pipeline.rerun', { runId: first.root.id, ...args }, token)).message;
     expect(await refusal({ use: { b: first.steps.b.id } })).toContain('only one that has succeeded');
     expect(await refusal({ use: { b: (await plane.run('true')).id } })).toContain('another repo or commit');
     expect(await refusal({ from: ['bb'] })).toContain('unknown step "bb"; did you mean "b"');
-    expect(await refusal({ use: { b: (await plane.run('true', { repo: 'app' }, BOB)).id } })).toMatch(/cannot|not found/);
+    expect(await refusal({ use: { b: (await plane.run('true', { repo: 'app' }, BOB)).id } })).toMatch(
+      /cannot|not found/,
+    );
   });
 
-  test.for(['pipeline.retry', 'pipeline.rerun'])('%s uses the follow-up that mended a step or an item', async (tool) => {
-    const first = await run([
-      { id: 'one', prompt: 'touch half; false' },
-      { id: 'each', forEach: ['p', 'q'], env: { NAME: $('item') }, prompt: 'touch $NAME; [ $NAME = p ]' },
-      { id: 'last', after: ['one', 'each'], prompt: 'cat half mended q q-mended; touch last' },
-    ]);
-    const mend = async (path, prompt) => plane.wait((await plane.call('run.followup', { runId: first.steps[path].id, prompt })).id);
-    const [mended] = await Promise.all([mend('one', 'touch mended'), mend('each/each.1', 'touch q-mended')]);
-    const next = await ended(plane, await plane.call(tool, { runId: first.steps['each/each.1'].id }));
-    expect([next.root.status, ran(next), next.steps.one.reusedFrom]).toEqual(['succeeded', ['last'], mended.id]);
-    expect(await filesOf(plane, next.root)).toEqual(['half', 'last', 'mended', 'p', 'q', 'q-mended']);
-  });
+  test.for(['pipeline.retry', 'pipeline.rerun'])(
+    '%s uses the follow-up that mended a step or an item',
+    async (tool) => {
+      const first = await run([
+        { id: 'one', prompt: 'touch half; false' },
+        { id: 'each', forEach: ['p', 'q'], env: { NAME: $('item') }, prompt: 'touch $NAME; [ $NAME = p ]' },
+        { id: 'last', after: ['one', 'each'], prompt: 'cat half mended q q-mended; touch last' },
+      ]);
+      const mend = async (path, prompt) =>
+        plane.wait((await plane.call('run.followup', { runId: first.steps[path].id, prompt })).id);
+      const [mended] = await Promise.all([mend('one', 'touch mended'), mend('each/each.1', 'touch q-mended')]);
+      const next = await ended(plane, await plane.call(tool, { runId: first.steps['each/each.1'].id }));
+      expect([next.root.status, ran(next), next.steps.one.reusedFrom]).toEqual(['succeeded', ['last'], mended.id]);
+      expect(await filesOf(plane, next.root)).toEqual(['half', 'last', 'mended', 'p', 'q', 'q-mended']);
+    },
+  );
 
   test('keeps the verdict of a final check, but runs one that has changed', async () => {
-    const agents = [{ id: 'a', prompt: 'touch a' }, { id: 'b', prompt: 'touch b' }];
+    const agents = [
+      { id: 'a', prompt: 'touch a' },
+      { id: 'b', prompt: 'touch b' },
+    ];
     const first = await run(agents, { finalCheck: 'test -e a' });
     const same = await rerun(first);
     expect([same.root.status, ran(same)]).toEqual(['succeeded', []]);
@@ -111,7 +130,11 @@ describe.concurrent('a rerun', () => {
 test('"metaprompt rerun" keeps the commit and the folder, and says what it saves', async () => {
   const checkout = makeRepo({ 'api/file': 'old\n' });
   const cwd = join(checkout, 'api');
-  const save = (prompt) => writeFileSync(join(checkout, 'plan.yaml'), `harness: shell\nagents:\n  - { id: a, prompt: touch a }\n  - id: b\n    after: a\n    ${prompt}\n`);
+  const save = (prompt) =>
+    writeFileSync(
+      join(checkout, 'plan.yaml'),
+      `harness: shell\nagents:\n  - { id: a, prompt: touch a }\n  - id: b\n    after: a\n    ${prompt}\n`,
+    );
   save('prompt: "true"');
   const { runId } = JSON.parse((await plane.cli(['pipeline', '../plan.yaml', '--json'], { cwd })).stdout);
   commit(checkout, { 'api/file': 'new\n' });
@@ -120,6 +143,8 @@ test('"metaprompt rerun" keeps the commit and the folder, and says what it saves
   save('harness: shel');
   expect((await again()).stderr).toMatch(/plan\.yaml:6: .*did you mean "shell"/);
   save('prompt: cat file');
-  expect((await again('--dry-run')).stdout).toMatch(/^a +reused +nothing has changed\nb +runs +its prompt has changed\nReusing 1 of 2 steps, which saves \$0/);
+  expect((await again('--dry-run')).stdout).toMatch(
+    /^a +reused +nothing has changed\nb +runs +its prompt has changed\nReusing 1 of 2 steps, which saves \$0/,
+  );
   expect(JSON.parse((await again('--json')).stdout).summary).toContain('b: old');
 });
