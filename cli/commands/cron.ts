@@ -1,3 +1,4 @@
+import { describeLaunch } from '../../core/crons/cron';
 import { CallError } from '../../core/protocol/call-error';
 import { pickFields } from '../../core/runs/definition';
 import { finalCheck, type GraphArguments, graphArguments } from '../../core/runs/launch';
@@ -28,8 +29,7 @@ interface CreateFlags extends FlagsFor<'cron.create', typeof CREATE_FLAGS>, Star
 const timeIn = ({ timezone }: Cron, instant: number): string =>
   new Date(instant).toLocaleString('sv', { timeZone: timezone }).slice(0, 16);
 const nextOf = (cron: Cron): string => (cron.nextFireTimes[0] ? timeIn(cron, cron.nextFireTimes[0]) : 'paused');
-const taskOf = ({ agents, uses, prompt }: Cron): string =>
-  uses ? `pipeline ${uses}` : agents ? `a pipeline of ${agents.length} steps` : excerpt(prompt, 60);
+const taskOf = (cron: Cron): string => excerpt(describeLaunch(cron), 60);
 const stateOf = (cron: Cron): string =>
   `${cron.name} ${cron.enabled ? `fires next at ${nextOf(cron)} (${cron.timezone})` : 'is paused'}`;
 

@@ -1,4 +1,5 @@
 import type { GraphArguments } from '../runs/launch';
+import { titleOf } from '../runs/title';
 
 export const CONCURRENCY_POLICIES = ['Forbid', 'Allow', 'Replace'] as const;
 
@@ -37,6 +38,12 @@ export function isCovered(
 ): boolean {
   // A time from before the cron was made was not missed: someone has asked for a backfill.
   return scheduledAt >= createdAt && scheduledAt <= coveredThrough;
+}
+
+/** What each firing starts, in the words of its title. */
+export function describeLaunch({ uses, with: given, agents, prompt }: Cron['launch']): string {
+  const steps = agents && { names: agents.map(({ id }) => id ?? ''), count: agents.length };
+  return titleOf({ kind: uses || agents ? 'pipeline' : 'job', name: uses, with: given, prompt, steps });
 }
 
 export function scheduleIdOf({ id, name }: Pick<Cron, 'id' | 'name'>): string {

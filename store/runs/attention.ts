@@ -77,7 +77,7 @@ export function findFailedSteps(db: Queryable, scope: Scope): Promise<Some> {
   const where = `id = any(array(
       select id from (select id, status from runs where parent_run_id = any(array(
         select id from runs where ended_at is null and kind = 'pipeline' and ${rows}
-          and not settings ?| '{choice,swarm}' and not settings @> '{"allowFailures": true}')) offset 0) steps
+          and not settings ?| '{choice,swarm}' and not settings @> '{"step": {"allowFailures": true}}')) offset 0) steps
       where status = 'failed'))
     and spawn_group_id is not null and not dismissed and not settings ? 'candidateOf' and not ${IS_CONTINUED}`;
   return selectSome(db, where, 'ended_at desc', [value], scope.limit);

@@ -10,8 +10,13 @@ type Stored = Pick<TitleFacts, 'name' | 'with' | 'turn' | 'steps'> & { stepPromp
 
 const STEPS = 'from runs step where step.parent_run_id = runs.id and step.spawn_group_id is not null';
 
-/** A script's first line says less than its step's name, so only an agent's prompt names a pipeline. */
-const STORED = `left(prompt, 1000) as prompt, settings->>'name' as name, settings->'with' as "with",
+/**
+ * The launch has the inputs that were given, without the defaults. A script's first line says less than its
+ * step's name, so only an agent's prompt names a pipeline.
+ */
+const STORED = `left(prompt, 1000) as prompt,
+  case when kind = 'pipeline' then settings->>'name' end as name,
+  case when kind = 'pipeline' then coalesce(settings->'launch', settings)->'with' end as "with",
   case when settings->'swarm' ? 'agent' then (
     select json_build_object('swarm', name, 'agent', settings->'swarm'->'agent',
       'number', (select number from swarm_turns where run_id = runs.id))

@@ -42,7 +42,8 @@ export function indexBatch(database: Database): Promise<void> {
            from search_backlog order by id limit $1) sized),
        taken as (delete from search_backlog where id = any(array(select id from next where before < $2)) returning run_id)
        select seq, (select root.seq from runs root where root.id = runs.root_run_id) as root_seq,
-         array[id, spawn_key, cron, settings->>'name', settings#>>'{subagent,label}', settings#>>'{subagent,tag}'] as names,
+         array[id, spawn_key, cron, settings->>'name', settings#>>'{step,item}',
+           settings#>>'{subagent,label}', settings#>>'{subagent,tag}'] as names,
          settings->'with' as inputs, summary, case when ended_at is not null then reason end as reason, prompt,
          ended_at is not null and snapshot_id is not null and snapshot_id is distinct from start_snapshot_id as has_work
        from runs where id = any(array(select run_id from taken))`,

@@ -1,11 +1,12 @@
 import type { JSX } from 'preact';
+import { describeLaunch } from '../../core/crons/cron';
 import { isFinal } from '../../core/runs/run';
-import { counted } from '../../core/text';
 import type { Cron } from '../../mcp-gateway/tool-types';
 import { isAdmin } from '../data/session';
 import { useFollowKeys, useTool } from '../data/use-tool';
 import { runLink } from '../router';
 import { started } from '../runs/actions';
+import { newCron } from '../start/cron';
 import { TemporalLink } from '../temporal';
 import { type Action, ActionButton, told } from '../ui/dialog';
 import { firstLine, moment } from '../ui/format';
@@ -64,7 +65,7 @@ function Firings({ cron: { name, owner } }: { cron: Cron }): JSX.Element {
 
 export function Crons(): JSX.Element {
   const card = (cron: Cron): JSX.Element => {
-    const { name, owner, schedule, timezone, enabled, prompt, agents, problem } = cron;
+    const { name, owner, schedule, timezone, enabled, problem } = cron;
     const [next] = cron.nextFireTimes;
     return (
       <article key={`${owner} ${name}`} class="card panel" aria-label={name}>
@@ -78,7 +79,7 @@ export function Crons(): JSX.Element {
             <TemporalLink url={cron.temporalUrl} />
           </div>
         </header>
-        <p class="gist">{agents ? `A pipeline of ${counted(agents.length, 'step')}` : firstLine(prompt)}</p>
+        <p class="gist">{firstLine(describeLaunch(cron))}</p>
         <Problem message={problem && `Its last firing started nothing: ${problem}`} />
         <Facts
           of={{
@@ -99,14 +100,16 @@ export function Crons(): JSX.Element {
   };
   return (
     <>
-      <Heading title="Crons" />
+      <Heading title="Crons">
+        <ActionButton action={newCron} />
+      </Heading>
       <Loaded from={useTool('cron.list', { all: isAdmin() }, ['crons'])}>
         {(crons) =>
           crons.length ? (
             crons.map(card)
           ) : (
             <Empty icon="clock" title="No crons" command="metaprompt cron create --help">
-              A cron starts a run or a pipeline on a schedule.
+              A cron starts a run or a pipeline on a schedule. Make one with New cron, or from a terminal.
             </Empty>
           )
         }

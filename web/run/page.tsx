@@ -73,7 +73,12 @@ function RunFacts({ run }: { run: Run }): JSX.Element {
           </a>
         )),
         attempt: run.attempt > 1 && run.attempt,
-        continues: originRunId && (
+        'reused from': run.reusedFrom && (
+          <a href={runLink(run.reusedFrom)}>
+            <code>{run.reusedFrom}</code>
+          </a>
+        ),
+        continues: originRunId && originRunId !== run.reusedFrom && (
           <a href={runLink(originRunId)}>
             <code>{originRunId}</code>
           </a>

@@ -8,7 +8,7 @@ import { When } from '../ui/time';
 
 /** The pipeline and the repo of a run. The root's id tells two runs of one pipeline apart. */
 export function Whereabouts({ run }: { run: Run }): JSX.Element {
-  const { rootRunId, rootTitle, repo, createdAt, endedAt } = run;
+  const { rootRunId, rootTitle, item, repo, createdAt, endedAt } = run;
   return (
     <small class="whereabouts">
       {rootTitle && (
@@ -16,6 +16,7 @@ export function Whereabouts({ run }: { run: Run }): JSX.Element {
           in <a href={runLink(rootRunId)}>{plain(rootTitle)}</a>
         </span>
       )}
+      {item && <span>for {plain(item)}</span>}
       {repo && <span>{repo}</span>}
       <code>{rootRunId.slice(0, 12)}</code>
       <When at={endedAt ?? createdAt} />

@@ -7,6 +7,7 @@ import { useTool } from '../data/use-tool';
 import { Overview } from '../home/overview';
 import { SearchBox } from '../home/search';
 import { go, linkWith, runLink } from '../router';
+import { savedPipeline } from '../start/saved';
 import { ActionButton } from '../ui/dialog';
 import { capitalized, firstLine, plain } from '../ui/format';
 import { Choices, Empty, Heading, Loaded } from '../ui/parts';
@@ -18,6 +19,8 @@ import { newPipeline, newRun } from './launch';
 import { countSteps, titleOf } from './title';
 
 const PAGE = 50;
+/** The first line of a pipeline's summary, which its progress says already. */
+const TALLY = /^\d+ of \d+ steps succeeded/;
 const FILTERS = ['search', 'status', 'kind', 'harness', 'repo', 'owner', 'cron'];
 /** Choices of the status filter that are not one status. */
 const GROUPS: Record<string, object> = { active: { live: true }, awaiting: { awaiting: true } };
@@ -47,8 +50,9 @@ function RunTable({ runs }: { runs: Run[] }): JSX.Element {
       <WarningMark warnings={run.warnings} />
       <Progress {...run} />
       {run.rootTitle && <span class="within">in {plain(run.rootTitle)}</span>}
+      {run.reusedFrom && <span class="tag within">reused</span>}
       {run.continuedBy && <span class="tag within">continued</span>}
-      {run.endedAt ? firstLine(run.reason ?? run.summary) : capitalized(stateOf(run))}
+      {run.endedAt ? firstLine(run.reason ?? (run.steps ? run.summary?.replace(TALLY, '') : run.summary)) : capitalized(stateOf(run))}
     </Lead>
   );
   return (
@@ -99,6 +103,7 @@ export function RunList({ query }: { query: URLSearchParams }): JSX.Element {
     <>
       <Heading title="Runs">
         <SearchBox value={chosen.search ?? ''} />
+        <ActionButton action={savedPipeline} />
         <ActionButton action={newPipeline} />
         <ActionButton action={newRun} />
       </Heading>

@@ -170,7 +170,7 @@ export function Needs({ heading, needs, total, all, onShowAll }: NeedsProps): JS
 /** What needs the person: with `runId` in that run and below it, and otherwise anywhere. */
 export function NeedsYou({ runId, paused = [] }: { runId?: string; paused?: SwarmView[] }): JSX.Element | null {
   const [all, showAll] = useState(false);
-  const { value } = useTool('run.attention', { runId, limit: all ? LIMITS.all : LIMITS.few }, ['runs']);
+  const { value } = useTool('run.attention', { runId, limit: all ? LIMITS.all : LIMITS.few }, ['runs', 'crons']);
   if (!value) return null;
   const needs = [
     ...value.awaiting.map(awaitingNeed),
