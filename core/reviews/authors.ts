@@ -35,18 +35,21 @@ export function lastAuthor(graph: CommitGraph, workers: readonly Worker[]): RunR
   return (changed ?? workers.findLast(({ run }) => !contestedStep(run.origin)))?.run;
 }
 
-/** For each run, the id of the first run of its agent. Follow-ups, retries and repairs are all the same agent's. */
+/** For each run, the id of the first run of its agent. Follow-ups, retries, repairs and later rounds are all the same agent's. */
 export function firstRunsOf(oldestFirst: readonly RunRecord[]): Map<string, string> {
   const firsts = new Map<string, string>();
-  for (const { id, inherited, originRunId = '' } of oldestFirst)
-    firsts.set(id, inherited.authorRunId ?? firsts.get(originRunId) ?? id);
+  for (const { id, inherited, step, originRunId = '' } of oldestFirst)
+    firsts.set(id, inherited.authorRunId ?? firsts.get(step?.continues ?? originRunId) ?? id);
   return firsts;
 }
 
 /**
  * Of the runs that `run` continues, newest first, those whose results it has built on. A retry has no prompt,
- * and starts where the run before it did.
+ * and starts where the run before it did. A fork leaves that run's later turns behind.
  */
 export function builtOn(run: RunRecord, continued: readonly RunRecord[]): RunRecord[] {
-  return continued.filter((_, index) => (continued[index - 1] ?? run).hasPrompt);
+  return continued.filter((_, index) => {
+    const { hasPrompt, origin } = continued[index - 1] ?? run;
+    return hasPrompt && !('turn' in origin);
+  });
 }

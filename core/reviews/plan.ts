@@ -42,6 +42,7 @@ function requestOf(work: Continuation, task: Task, limits: Limits, spawnKey?: st
     ...{ prompt, spawnKey, source: result.source },
     definition: {
       ...request.definition,
+      readOnly: undefined,
       check: isStillDue ? check : undefined,
       allow: [...new Set([...ownRules, ...(result.definition.allow ?? [])])],
       protect: [...new Set([...protect, ...(result.definition.protect ?? [])])],

@@ -2,7 +2,7 @@ import { Refusal } from '../../core/errors';
 import { sha256 } from '../../core/host/ids';
 import { inlineWithMoves } from '../../core/repos/moved-links';
 import type { Range } from '../../core/reviews/review';
-import { winnerOf } from '../../core/runs/contributors';
+import { didWorkOn, winnerOf } from '../../core/runs/contributors';
 import { type RunRecord, sameSource } from '../../core/runs/run';
 import { refusalAt } from '../../core/schema';
 import { findSnapshot } from '../../store/repos/snapshots';
@@ -39,7 +39,8 @@ async function ownStartOf(call: Call, run: RunRecord): Promise<string | undefine
   if (!run.startedAt) return run.snapshotId;
   const before = await findRuns(call.database, run.after);
   if (run.origin.kind === 'choice') return (winnerOf(run, before) ?? before[0])?.startSnapshotId;
-  const earlier = before.filter(({ snapshotId, source }) => snapshotId && sameSource(source, run.source));
+  // Release 0.1 did not record where a step started.
+  const earlier = before.filter((step) => step.snapshotId && didWorkOn(step, run.source));
   if (earlier.length > 1 && run.origin.kind !== 'judge')
     throw new Refusal(409, `the plane has no record of where run ${run.id} started; ask for all of its work`);
   return (run.origin.kind !== 'judge' && earlier[0]?.snapshotId) || inheritedSnapshotOf(call, run);

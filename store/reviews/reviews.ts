@@ -33,7 +33,7 @@ export function findContinued(db: Queryable, { originRunId }: RunRecord): Promis
 export function findEndedJobs(db: Queryable, rootRunIds: readonly string[]): Promise<RunRecord[]> {
   return selectRuns(
     db,
-    `where root_run_id = any($1) and kind = 'job' and started_at is not null and ended_at is not null order by seq`,
+    `where root_run_id = any($1) and kind = 'job' and not skipped and started_at is not null and ended_at is not null order by seq`,
     [rootRunIds],
   );
 }

@@ -116,6 +116,53 @@ describe.concurrent('a review', () => {
     expect(checks).toMatchObject([{ command: 'test -e code', state: 'failed' }]);
   });
 
+  test("reaches an item of a forEach and a loop's last round, and never a step that only read", async () => {
+    const agents = [
+      {
+        id: 'each',
+        forEach: '["x", "y"]',
+        env: { ITEM: `\${{ item }}` },
+        prompt: turns('echo one > $ITEM', 'echo two > $ITEM'),
+      },
+      {
+        id: 'polish',
+        after: ['each'],
+        loop: {
+          max: 2,
+          until: 'round == 2',
+          agents: [
+            { id: 'write', prompt: turns('echo first > z', 'echo second > z', 'echo third > z') },
+            { id: 'read', after: ['write'], readOnly: true, prompt: turns('echo scribble > z') },
+          ],
+        },
+      },
+    ];
+    const { root, steps } = await plane.pipeline(agents, TEAM);
+    expect(await changedIn(steps.polish.id, { own: true })).toEqual(['z']);
+    const comments = ['y', 'z'].map((path) => ({ path, line: 1, body: 'More.' }));
+    const { show } = fetchResult(plane, (await review(root.id, { comments, body: 'Thanks.' })).id);
+    expect(['x', 'y', 'z'].map(show)).toEqual(['one', 'two', 'third']);
+  });
+
+  test('that failed in one of its steps is retried from the reviewed result, under the same checks', async () => {
+    const agents = [
+      { id: 'a', prompt: turns('echo a > a', 'echo A > a'), check: 'test -e a' },
+      { id: 'b', prompt: turns('echo b > b', 'exit 1'), check: 'test -e b' },
+    ];
+    const { root } = await plane.pipeline(agents, TEAM);
+    // A step that is retried has a new conversation.
+    const comments = [
+      { path: 'a', body: 'Shout.' },
+      { path: 'b', body: `Shout.\n${turns('echo B > shouted')}` },
+    ];
+    const failed = await review(root.id, { comments });
+    expect(failed.status).toBe('failed');
+    const { runId } = await plane.call('pipeline.retry', { runId: failed.id });
+    expect(await plane.wait(runId)).toMatchObject({ status: 'succeeded' });
+    expect(['a', 'shouted'].map(fetchResult(plane, runId).show)).toEqual(['A', 'B']);
+    expect((await plane.call('run.verdict', { runId })).checks.filter(({ passedIn }) => passedIn)).toHaveLength(2);
+  });
+
   test('reaches a child that an agent spawned, and is sent and listed by the CLI', async () => {
     const child = JSON.stringify({ prompt: turns('echo child > child.txt', 'echo fixed > child.txt'), ...FAKE });
     const spawn = `metaprompt call job.run "$(echo ${Buffer.from(child).toString('base64')} | base64 -d)"`;

@@ -166,8 +166,12 @@ export function remediesFor(run: Run): Action[] {
   return isOfPipeline(run) || (canFollowUp(run) && prompt) ? [retry(run)] : [];
 }
 
-export function dismiss({ id: runId }: Run): Action {
-  return { label: 'Dismiss', perform: (call) => told(call('run.dismiss', { runId }), 'Dismissed') };
+export function dismiss(run: Run): Action {
+  return {
+    label: 'Dismiss',
+    requires: { run, rights: controls(run) ? [] : ['control'] },
+    perform: (call) => told(call('run.dismiss', { runId: run.id }), 'Dismissed'),
+  };
 }
 
 function instruct(run: Run): Action {
