@@ -8,6 +8,7 @@ import { queryRuns, RUN_COLUMNS } from './runs';
 type Prompted = RunRecord & { prompt?: string };
 type Stored = Pick<TitleFacts, 'name' | 'with' | 'turn' | 'steps'> & { stepPrompt?: string };
 
+const IS_UNNAMED = `kind = 'pipeline' and not settings ? 'name'`;
 const STEPS = 'from runs step where step.parent_run_id = runs.id and step.spawn_group_id is not null';
 
 /**
@@ -21,9 +22,9 @@ const STORED = `left(prompt, 1000) as prompt,
     select json_build_object('swarm', name, 'agent', settings->'swarm'->'agent',
       'number', (select number from swarm_turns where run_id = runs.id))
     from swarms where swarms.id = settings->'swarm'->>'id') end as turn,
-  case when kind = 'pipeline' then json_build_object(
+  case when ${IS_UNNAMED} then json_build_object(
     'names', array(select step.spawn_key ${STEPS} order by step.seq limit 6), 'count', (select count(*) ${STEPS})) end as steps,
-  case when kind = 'pipeline' then (
+  case when ${IS_UNNAMED} then (
     select left(step.prompt, 1000) ${STEPS} and step.harness not in ('shell', 'stub', 'pipeline') order by step.seq limit 1)
   end as step_prompt`;
 
