@@ -1,5 +1,6 @@
 import type { Caller } from '../core/access/callers';
 import type { Config } from '../core/config';
+import type { Refusal } from '../core/errors';
 import type { HarnessFacts } from '../core/harnesses/harnesses';
 import type { Database } from '../store/database';
 import type { IdempotencyKey } from '../store/idempotency';
@@ -30,4 +31,6 @@ export interface Call extends ServiceContext {
   /** The longest that the caller can be kept waiting. */
   maxWaitMs?: number;
   idempotency?: IdempotencyKey;
+  /** Set if the call may not start work that lands: what it is then told. */
+  noLanding?: Refusal;
 }

@@ -11,9 +11,8 @@ export const OWN_NAMES = [
   'plane.gc',
 ];
 
-/** The argument with which another tool would do one of those things. */
+/** The argument with which another tool would do one of those things. For work that lands, see `Call.noLanding`. */
 export function argumentForOwnName(tool: Tool, args: Record<string, unknown>): string | undefined {
-  if (args.land || (args.pipeline as { land?: unknown } | undefined)?.land) return 'land';
   // Beside a run's id, a budget takes what continues that run off the budget that it would share.
   if (args.runId && args.budgetUsd !== undefined) return 'budgetUsd';
   return tool.name === 'gh.pr.review' ? ['event', 'action'].find((name) => args[name] === 'APPROVE') : undefined;

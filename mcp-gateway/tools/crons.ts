@@ -176,6 +176,7 @@ export const cronTools = [
     output: withLaunch(cronView.and(z.object(effect))),
     async handle({ enabled, ...which }, call) {
       const cron = await cronNamed(call, which);
+      if (enabled && cron.launch.land && call.noLanding) throw call.noLanding;
       await call.database.transaction((transaction) => changeCron(transaction, cron.id, { enabled }));
       await untilSynced(call, cron.id);
       const noEffect = cron.enabled === enabled ? `${cron.name} was ${enabled ? 'on' : 'paused'} already` : undefined;
@@ -189,7 +190,9 @@ export const cronTools = [
     input: strict({ ...named, idempotencyKey }),
     output: z.object({ runId: z.string() }),
     async handle(which, call) {
-      const runId = await fire(call, await cronNamed(call, which));
+      const cron = await cronNamed(call, which);
+      if (cron.launch.land && call.noLanding) throw call.noLanding;
+      const runId = await fire(call, cron);
       if (!runId) throw new Refusal(404, 'the cron has just been deleted');
       return { runId };
     },

@@ -62,7 +62,7 @@ export function indirectTools(tools: readonly Tool[]): Tool[] {
         if (refusal) return audited(call, tool, {}, () => Promise.reject(refusal));
         if (readOnly && !tool.readOnly)
           throw new Refusal(400, `${name} changes something, so call it with ${spelt('tool.call', call)}`);
-        return runTool(tool, args, call);
+        return runTool(tool, args, { ...call, noLanding: onlyByOwnName(tool, ' for work that lands', call) });
       },
     });
   }
@@ -129,15 +129,18 @@ function refusalOfNone({ toolChoice }: ToolCall): Refusal | undefined {
 
 function refusalOfOwnName(tool: Tool, args: Record<string, unknown>, call: ToolCall): Refusal | undefined {
   const argument = argumentForOwnName(tool, args);
-  if (!argument && !OWN_NAMES.includes(tool.name)) return undefined;
+  if (argument) return onlyByOwnName(tool, ` with "${argument}"`, call);
+  return OWN_NAMES.includes(tool.name) ? onlyByOwnName(tool, '', call) : undefined;
+}
+
+function onlyByOwnName(tool: Tool, when: string, call: ToolCall): Refusal {
   const group = groupOf(tool.name);
   const ifUnlisted = call.caller.run
     ? `a launch lists it with tools: ["${group}"], and in a shell it is "metaprompt call ${tool.name} JSON"`
     : `ask your user to run "metaprompt connect AGENT --tools ${group}"`;
-  const what = `${spelt(tool.name, call)}${argument ? ` with "${argument}"` : ''}`;
   return new Refusal(
     403,
-    `${what} is called only by its own name, so that a client can ask its user first. If it is not among your tools, ${ifUnlisted}`,
+    `${spelt(tool.name, call)}${when} is called only by its own name, so that a client can ask its user first. If it is not among your tools, ${ifUnlisted}`,
   );
 }
 

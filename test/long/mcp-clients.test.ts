@@ -197,19 +197,25 @@ describe('the other tools', () => {
     const admin = await overHttp(plane, ADMIN);
     const { id: runId } = await plane.create('exit:done', HELD);
     const launch = { ...HELD, prompt: 'exit:done', repo: 'shop' };
+    const cron = { name: 'lands', schedule: '0 0 1 1 *', harness: 'stub', prompt: 'x', repo: 'shop', land: true };
+    await admin.call('cron_create', { ...cron, enabled: false });
+    const lands = await plane.run('exit 1', { repo: 'shop', land: true });
     const calls = [
       ...OWN_NAMES.map((name) => [name, { runId }]),
       ['run_approve', JSON.stringify({ runId })],
       ['run_create', { ...launch, land: true }],
-      ['cron_create', { ...launch, land: 'main' }],
+      ['run_followup', { runId: lands.id, prompt: 'true' }],
+      ['cron_create', { ...cron, name: 'other' }],
+      ['cron_enable', { name: 'lands' }],
+      ['cron_trigger', { name: 'lands' }],
       ['run_followup', { runId, prompt: 'more', budgetUsd: 1000 }],
       ['gh_pr_review', { number: 1, action: 'APPROVE' }],
     ];
-    for (const [name, args] of calls)
-      for (const through of ['tool_call', 'tool_read'])
-        expect((await admin.request(through, { name, arguments: args })).error, name).toMatch(
-          /^403: .* only by its own name/,
-        );
+    for (const [name, args] of calls) {
+      const given = { name, arguments: args };
+      expect((await admin.request('tool_call', given)).error, name).toMatch(/^403: .* only by its own name/);
+      expect((await admin.request('tool_read', given)).error, name).toMatch(/^40[03]: /);
+    }
     expect(await plane.call('audit.list', { tool: 'run.approve' }, ADMIN)).toMatchObject(
       Array(4).fill({ status: 403 }),
     );

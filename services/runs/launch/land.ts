@@ -57,6 +57,7 @@ export async function planLanding(
 ): Promise<LandPlan> {
   const { source, like } = landed;
   const { caller, config } = call;
+  if (call.noLanding) throw call.noLanding;
   if (!source) throw refusalAt(path, 'only work on a repo can be landed');
   const configured = await readableRepo(call, caller, source.name, path);
   const repo = landed.settings ?? configured;

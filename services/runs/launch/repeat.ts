@@ -69,6 +69,7 @@ export async function recheck(call: Call, plan: RunPlan, gates: readonly Gate[] 
         403,
         `run ${run.originRunId} lands its work, so only a person who can write its repo can start it again`,
       );
+    if (run.delivery.land && call.noLanding) throw call.noLanding;
     const network = narrowest(run.definition.network, closedBy(repo?.network), caller.run?.definition.network);
     return { ...run, definition: { ...run.definition, network }, inherited: { ...run.inherited, writer } };
   });
