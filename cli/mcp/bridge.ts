@@ -5,7 +5,7 @@ import { CallError } from '../../core/protocol/call-error';
 import type { Client } from '../client';
 import { repoTop } from '../git';
 import { APPLY_TOOL, applyRun } from './apply-tool';
-import { isLaunch, LAUNCH_DEFAULT, withCheckout } from './launch-defaults';
+import { isLaunch, LAUNCH_DEFAULT, PIPELINE_LIST, withCheckout } from './launch-defaults';
 import {
   type Arguments,
   clientNameOf,
@@ -67,7 +67,8 @@ export class Bridge {
 
   private async call(message: Message, signal: AbortSignal): Promise<Reply[]> {
     const { name, arguments: outer = {} } = message.params ?? {};
-    const isIndirect = underscored(name) === 'tool_call' && isObject(outer) && this.tools !== 'none';
+    const forwarders = underscored(outer?.name) === PIPELINE_LIST ? ['tool_read', 'tool_call'] : ['tool_call'];
+    const isIndirect = forwarders.includes(underscored(name)) && isObject(outer) && this.tools !== 'none';
     const tool = underscored(isIndirect ? outer.name : name);
     const inner = isIndirect ? (outer.arguments ?? {}) : outer;
     const given = isIndirect && typeof inner === 'string' ? parseJson(inner) : inner;
@@ -78,7 +79,7 @@ export class Bridge {
     if (!isObject(given) || this.isInRun) return this.link.send(message, signal);
     if (tool === APPLY_TOOL.name)
       return own(await applyRun(this.client, given, signal, this.link.wantsStructuredContent));
-    const top = isLaunch(tool) && this.checkout();
+    const top = (isLaunch(tool) || tool === PIPELINE_LIST) && this.checkout();
     if (!top) return this.link.send(message, signal);
 
     let launch: { args: Arguments; note?: string };
@@ -87,7 +88,8 @@ export class Bridge {
     } catch (error) {
       return own(textResult(`${error instanceof CallError ? `${error.status}: ` : ''}${messageOf(error)}`, true));
     }
-    const { args, note } = launch;
+    const { args } = launch;
+    const note = isLaunch(tool) && launch.note;
     const params = { ...message.params, arguments: isIndirect ? { ...outer, arguments: args } : args };
     const replies = await this.link.send({ ...message, params }, signal);
     return replies.map((reply) =>

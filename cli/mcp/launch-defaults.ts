@@ -15,6 +15,9 @@ const LAUNCHES: Record<string, (keyof Start)[]> = {
   cron_create: ['repo', 'ref', 'cwd'],
 };
 
+/** It starts nothing, but has to show the saved pipelines that a launch would find. */
+export const PIPELINE_LIST = 'pipeline_list';
+
 export const LAUNCH_DEFAULT =
   'Without "repo", it starts from HEAD of the repository that you are in, so commit what it needs first; with "" it starts empty.';
 
@@ -53,7 +56,7 @@ export async function withCheckout(
   const folder = git(['rev-parse', '--show-prefix']).out.replace(/\/$/, '');
   const cwd = folder && git(['cat-file', '-t', `${head.out}:${folder}`]).out === 'tree' ? folder : undefined;
   const start: Start = { repo, ref: branch, sha: isFromHead ? head.out : undefined, cwd };
-  const filled: Arguments = { ...pickFields(start, LAUNCHES[tool] ?? []), ...args };
+  const filled: Arguments = { ...pickFields(start, LAUNCHES[tool] ?? ['repo', 'ref', 'sha']), ...args };
   const isDirty = isFromHead && !!git(['--no-optional-locks', 'status', '--porcelain']).out;
   const where = `It works on ${top}, as the repo "${repo}"${filled.cwd ? `, in ${filled.cwd}` : ''}.`;
   return { args: filled, note: isDirty ? `${where} It has HEAD, without your uncommitted changes.` : where };

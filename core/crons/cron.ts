@@ -1,3 +1,4 @@
+import type { LandRequest } from '../landing/landing';
 import type { GraphArguments } from '../runs/launch';
 import { titleOf } from '../runs/title';
 
@@ -14,7 +15,7 @@ export interface Cron {
   concurrencyPolicy: (typeof CONCURRENCY_POLICIES)[number];
   enabled: boolean;
   /** With `agents` or `uses` it is a pipeline. `branches` is by repo, for the checkouts that `ref` does not apply to. */
-  launch: Partial<GraphArguments> & { branches?: Record<string, string> };
+  launch: Partial<GraphArguments> & { land?: LandRequest | false; branches?: Record<string, string> };
   /** Its last firing stood for every time that had come due by then. */
   coveredThrough?: number;
   /** Why its last firing could not start a run. */

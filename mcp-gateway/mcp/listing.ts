@@ -11,16 +11,8 @@ const INDIRECT = ['tool.find', 'tool.read', 'tool.call'];
 
 /** At most 24, which leaves room for the `run.apply` of "metaprompt mcp". */
 const FOR_PEOPLE = [
-  ...[
-    'harness.list',
-    'repo.list',
-    'run.create',
-    'pipeline.run',
-    'pipeline.list',
-    'pipeline.retry',
-    'run.followup',
-    'run.instruct',
-  ],
+  ...['harness.list', 'repo.list', 'pipeline.list'],
+  ...['run.create', 'pipeline.run', 'pipeline.retry', 'run.followup', 'run.instruct'],
   ...['run.wait', 'run.get', 'run.list', 'run.result', 'run.logs', 'run.patch', 'run.attention', 'run.kill'],
   ...['run.approve', 'run.reject', 'run.budget', 'repo.land', 'pr.open'],
 ];
@@ -38,7 +30,17 @@ const LAUNCH = ['harness', 'model', 'repo', 'ref', 'setup', 'budgetUsd', 'land.b
 /** The arguments that a default listing shows of tools which have many. A new argument adds nothing to it. */
 export const COMMON_ARGUMENTS: Record<string, string[]> = {
   'job.spawn': [...STEP, 'harness', 'budgetUsd'],
-  'pipeline.run': [...STEP, 'agents.model', 'agents.approval', ...LAUNCH, 'uses', 'with', 'finalCheck', 'dryRun'],
+  'pipeline.run': [
+    ...STEP,
+    'agents.model',
+    'agents.approval',
+    ...LAUNCH,
+    'name',
+    'uses',
+    'with',
+    'finalCheck',
+    'dryRun',
+  ],
   'run.create': [...LAUNCH, 'prompt', 'check', 'outputSchema'],
   'repo.land': ['branch', 'newBranch', 'check', 'message'],
   'coord.post': ['partyId', 'body'],

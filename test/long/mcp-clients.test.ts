@@ -197,13 +197,14 @@ describe('the other tools', () => {
     const admin = await overHttp(plane, ADMIN);
     const { id: runId } = await plane.create('exit:done', HELD);
     const launch = { ...HELD, prompt: 'exit:done', repo: 'shop' };
-    const cron = { name: 'lands', schedule: '0 0 1 1 *', harness: 'stub', prompt: 'x', repo: 'shop', land: true };
+    const land = { branch: 'work', newBranch: true, check: 'true' };
+    const cron = { name: 'lands', schedule: '0 0 1 1 *', harness: 'stub', prompt: 'x', repo: 'shop', land };
     await admin.call('cron_create', { ...cron, enabled: false });
-    const lands = await plane.run('exit 1', { repo: 'shop', land: true });
+    const lands = await plane.run('exit 1', { repo: 'shop', land });
     const calls = [
       ...OWN_NAMES.map((name) => [name, { runId }]),
       ['run_approve', JSON.stringify({ runId })],
-      ['run_create', { ...launch, land: true }],
+      ['run_create', { ...launch, land }],
       ['run_followup', { runId: lands.id, prompt: 'true' }],
       ['cron_create', { ...cron, name: 'other' }],
       ['cron_enable', { name: 'lands' }],
@@ -304,15 +305,16 @@ describe('a list', () => {
 
 describe.each([undefined, NEWEST])('through "metaprompt mcp", in revision %s', (revision) => {
   test("a launch starts from the parent's checkout, and its result is applied there", async () => {
-    const folder = makeRepo({ 'api/a.txt': 'one\n' });
+    const saved = 'harness: shell\nagents: [{ prompt: cp a.txt b.txt }]\n';
+    const folder = makeRepo({ 'api/a.txt': 'one\n', '.metaprompt/pipelines/copy.yaml': saved });
     git(folder, ['checkout', '-qb', 'topic']);
     const sha = commit(folder, { 'api/a.txt': 'two\n' });
     writeFileSync(join(folder, 'draft.txt'), 'not committed');
     const parent = await overStdio(plane, join(folder, 'api'), { revision });
     expect(parent.client.getInstructions()).toContain(`You are in the repository ${folder}.`);
 
-    const agents = [{ prompt: 'cp a.txt b.txt' }];
-    const { value, note } = await parent.request('pipeline_run', { harness: 'shell', agents });
+    expect((await parent.call('pipeline_list')).pipelines.map(({ name }) => name)).toContain('copy');
+    const { value, note } = await parent.request('pipeline_run', { uses: 'copy' });
     expect(note).toContain('without your uncommitted changes');
     expect(await plane.wait(value.runId)).toMatchObject({ status: 'succeeded', sha });
     const applied = await parent.request('run_apply', { runId: value.runId, branch: 'result' });
@@ -322,6 +324,9 @@ describe.each([undefined, NEWEST])('through "metaprompt mcp", in revision %s', (
     });
     expect(git(folder, ['show', 'result:api/b.txt'])).toBe('two');
     expect(git(folder, ['status', '--porcelain'])).toBe('?? draft.txt');
+    expect((await parent.request('tool_read', { name: 'run_apply', arguments: { runId: value.runId } })).error).toMatch(
+      /^404: /,
+    );
     expect((await parent.request('run_apply', { runId: 'run_none' })).error).toMatch(/^404: /);
     expect((await parent.request('run_apply', { runId: value.runId, rebse: true })).error).toContain(
       'did you mean "rebase"',
