@@ -1,7 +1,6 @@
 import { ADMIN } from './plane';
 
-/** An expression, as a pipeline has it in a text. */
-export const $ = (expression) => `\${{ ${expression} }}`;
+export { $ } from './expressions';
 
 /** The fields of a `shell` step that gives this output. */
 export const gives = (output, more = 'true') => ({
