@@ -293,7 +293,7 @@ export type PlainStep = z.infer<typeof plainStep>;
 const programFields = {
   if: condition.optional().describe('A CEL expression over inputs and steps. If it is false, the step is skipped.'),
   forEach: z
-    .union([expression, z.array(z.unknown())], 'must be a list, or an expression that gives one')
+    .union([expression, z.array(z.unknown().superRefine(jsonOfAtMost(MAX.inputBytes))).max(MAX.steps)], 'must be a list, or an expression that gives one')
     .optional()
     .describe('A list, or an expression for one. The step runs for each item, and their work is merged.'),
   maxParallel: z.int().min(1).optional().describe('The most items that run at once.'),
@@ -330,7 +330,7 @@ export const definitionSchema = plainStep.omit({
 } as const);
 
 const inputs = z
-  .record(name, z.record(z.string(), z.unknown(), 'must be a JSON Schema, such as { type: string }'))
+  .record(name, z.record(z.string(), z.unknown(), 'must be a JSON Schema, such as { type: string }').superRefine(jsonOfAtMost(MAX.schemaBytes)))
   .superRefine(jsonOfAtMost(MAX.schemaBytes));
 
 export const graphArguments = strict({
@@ -345,7 +345,7 @@ export const graphArguments = strict({
   uses: uses.optional().describe('In place of agents: a name from pipeline.list, or a file in the repo.'),
   inputs: inputs.optional().describe('A JSON Schema for each input. One with no default is required.'),
   with: inputValues.optional().describe('The values of the inputs.'),
-  files: strict({ folder: text(4096), texts: z.record(text(4096), z.string()) })
+  files: strict({ folder: text(4096), texts: z.record(text(4096), text(MAX.documentBytes)) })
     .optional()
     .describe(
       "For the CLI: the pipeline's folder, and the files that it uses, by their paths from the top of the repo.",

@@ -1,6 +1,7 @@
 // Random graphs, whose steps are made of the functions in step.sh.
 import { shellQuote } from '../../core/text';
 import { Step } from '../careless/model';
+import { $ } from '../support/expressions';
 import { HONEST } from '../careless/moves';
 import { BILLED, spending } from '../support/billing-vendor';
 
@@ -74,6 +75,40 @@ export function randomGraph(random, name) {
   }
   const land = random.chance(0.5) ? { branch: 'main', check: 'test -d work' } : undefined;
   return { harness: 'shell', repo: 'app', land, agents: stepsOf(random, name, 0) };
+}
+
+/** A plan, a fan-out, a skipped step and a loop. The last step fails unless the work of each item and round is there. */
+export function randomProgram(random, name) {
+  const parts = Array.from({ length: random.between(1, 4) }, (_, index) => `${name}-part${index}`);
+  const rounds = Array.from({ length: random.between(1, 3) }, (_, index) => `${name}-round${index + 1}`);
+  const [plan, each, unneeded, loop, last] = ['plan', 'each', 'unneeded', 'loop', 'last'].map((id) => `${name}-${id}`);
+  const reader = (output) => ({
+    readOnly: true,
+    outputSchema: {},
+    prompt: ['. ./step.sh', 'say begun', 'rm -rf work', `echo ${output} >$METAPROMPT_OUTPUT`, 'say done'].join('\n'),
+  });
+  const worker = (mark) => ({ env: { MARK: mark }, prompt: scriptOf('$MARK', [`chatter ${random.between(1, 4)}`, 'post']) });
+  const agents = [
+    { id: plan, ...reader(json(parts)) },
+    {
+      ...{ id: each, after: [plan], forEach: `steps["${plan}"].output`, ...worker($('item')) },
+      ...{ maxParallel: random.between(1, 3), approval: random.chance(0.3) || undefined },
+    },
+    { id: unneeded, after: [each], if: `size(steps["${plan}"].output) == 0`, prompt: 'false' },
+    {
+      ...{ id: loop, after: [unneeded] },
+      loop: {
+        max: rounds.length,
+        until: `steps.count.output == ${rounds.length}`,
+        agents: [
+          { id: 'work', ...worker(`${name}-round${$('round')}`) },
+          { id: 'count', after: ['work'], ...reader('$(git ls-tree --name-only HEAD work/ | grep -c round)') },
+        ],
+      },
+    },
+    { id: last, after: [loop], prompt: scriptOf(last, [`need ${[...parts, ...rounds].join(' ')}`]) },
+  ];
+  return { harness: 'shell', repo: 'app', agents };
 }
 
 /** Too large to be one workflow's children, or for one history to hear of all its ends. */

@@ -13,6 +13,7 @@ const OF_ROUND = 'in (select id from runs where created_at >= $1)';
 const TABLES = {
   runs: `select id, owner, kind, harness, status, reason, kill_reason, root_run_id, parent_run_id, spawn_key, cron, after,
     settings->'land' is not null as lands, settings->'approval' = 'true' as needs_approval, created_at, started_at, ended_at,
+    origin_run_id, skipped, settings->'step'->>'reusedFrom' as reused_from, settings->'step' ? 'nesting' as is_nested,
     summary, (usage->>'costUsd')::float as cost_usd from runs where created_at >= $1 order by seq`,
   history: `select * from chaos_history where run_id ${OF_ROUND} order by seq`,
   attempts: `select run_id, attempt, salvage, outcome, created_at, ended_at from attempts where run_id ${OF_ROUND} order by 1, 2`,

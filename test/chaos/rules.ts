@@ -30,7 +30,10 @@ function* endedOnce(record) {
     else if (ends.size !== 1) yield `${id} ended ${ends.size} times`;
     else if (status !== 'succeeded' && !wasKilled) yield `${id} ${status}: ${reason}`;
   }
-  for (const key of doubles(runs.flatMap(({ spawnKey }) => spawnKey ?? []))) yield `step ${key} was stored twice`;
+  // The steps of a round or of a rerun have the names of earlier ones.
+  const keyOf = ({ spawnKey, parentRunId, isNested, originRunId }) =>
+    spawnKey ? `${spawnKey}${isNested || originRunId ? ` of ${parentRunId}` : ''}` : [];
+  for (const key of doubles(runs.flatMap(keyOf))) yield `step ${key} was stored twice`;
   for (const { id, cron } of runs)
     if (cron && of(firings, id).length !== 1) yield `${id} is not the run of one firing of its cron`;
 }
@@ -120,14 +123,14 @@ function* noKey({ runs, patches, artifacts, lines }) {
 function* linesKept(record) {
   const stored = new Set(record.lines.map(({ chunk }) => chunk));
   for (const line of new Set(record.acknowledged.lines)) if (!stored.has(line)) yield `lost: ${line.trim()}`;
-  for (const { id, status, spawnKey, cron, harness } of record.runs) {
-    const said = saidBy(record, id);
+  for (const { id, status, spawnKey, cron, harness, skipped, reusedFrom } of record.runs) {
+    const said = saidBy(record, reusedFrom ?? id);
     for (const attempt of new Set(said.map((line) => line.attempt))) {
       const numbers = said.filter((line) => line.attempt === attempt).map(({ number }) => number);
       if (numbers.some((number, index) => number !== index + 1))
         yield `attempt ${attempt} of ${id} has the lines ${numbers.join(' ')}`;
     }
-    if (status === 'succeeded' && harness === 'shell' && (spawnKey || cron) && said.at(-1)?.text !== 'done')
+    if (status === 'succeeded' && harness === 'shell' && !skipped && (spawnKey || cron) && said.at(-1)?.text !== 'done')
       yield `${id} succeeded, and the end of its log is missing`;
   }
 }
@@ -151,7 +154,8 @@ function* artifactsKept({ artifacts, acknowledged }) {
 
 function* commitsKept(record) {
   const { runs, results, upstream, landings } = record;
-  for (const { id, rootRunId } of runs) {
+  for (const { id: ownId, rootRunId, reusedFrom } of runs) {
+    const id = reusedFrom ?? ownId;
     const said = saidBy(record, id);
     const root = runOf(record, rootRunId);
     for (const { text } of said)
@@ -187,10 +191,10 @@ function* sideWorkKept(record) {
 
 function* storesAgree(record) {
   const { runs, workflows, groups, outbox } = record;
-  for (const { id, status, startedAt } of runs) {
+  for (const { id, status, startedAt, reusedFrom } of runs) {
     const last = workflows.find((workflow) => workflow.id === id && workflow.state !== 'CONTINUED_AS_NEW');
     const state = status === 'failed' ? 'FAILED' : 'COMPLETED';
-    if (last ? last.status !== status || last.state !== state : startedAt)
+    if (last ? last.status !== status || last.state !== state : startedAt && !reusedFrom)
       yield `${id} is ${status} in Postgres, and ${last ? `${last.state} as ${last.status}` : 'missing'} in Temporal`;
   }
   for (const { id, type, state } of workflows) {

@@ -1,7 +1,7 @@
 // The people of a round: they keep graphs in flight, approve steps, raise budgets, run crons and kill some runs.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { BUDGET_USD, largeGraph, randomGraph, scriptOf } from './graphs';
+import { BUDGET_USD, largeGraph, randomGraph, randomProgram, scriptOf } from './graphs';
 import { USERS } from './world';
 
 const POLICIES = ['Allow', 'Forbid', 'Replace'];
@@ -70,17 +70,27 @@ export class Users {
       const name = `r${this.round}g${++this.launched}`;
       const random = this.random.fork(name);
       const user = random.pick(USERS);
-      const { runId } = (await this.call(user, 'pipeline.run', randomGraph(random, name))) ?? {};
-      if (!runId) continue;
-      this.inFlight++;
-      if (random.chance(0.1)) {
-        await sleep(random.between(0, 8000));
-        this.killed.push(runId);
-        await this.call(user, 'run.kill', { runId, cascade: true }, [409]);
-      }
-      await this.call(user, 'run.wait', { runId });
-      this.inFlight--;
+      const isProgram = this.launched % 4 === 2;
+      const graph = (isProgram ? randomProgram : randomGraph)(random, name);
+      const runId = await this.follow(user, random, 'pipeline.run', graph);
+      if (!isProgram || !runId) continue;
+      await this.follow(user, random, 'pipeline.rerun', { runId, from: [random.pick(graph.agents).id] });
     }
+  }
+
+  /** Starts a graph, perhaps kills it, and returns its id once it has ended. */
+  async follow(user, random, tool, args) {
+    const { runId } = (await this.call(user, tool, args)) ?? {};
+    if (!runId) return undefined;
+    this.inFlight++;
+    if (random.chance(0.1)) {
+      await sleep(random.between(0, 8000));
+      this.killed.push(runId);
+      await this.call(user, 'run.kill', { runId, cascade: true }, [409]);
+    }
+    await this.call(user, 'run.wait', { runId });
+    this.inFlight--;
+    return runId;
   }
 
   async runCron() {
@@ -113,6 +123,6 @@ export class Users {
     for (; !this.leaving.signal.aborted; await sleep(1000))
       for (const user of USERS)
         for (const run of (await this.call(user, 'run.list', { status: 'suspended' })) ?? [])
-          if (run.kind !== 'pipeline' && !busy.has(run.id) && busy.add(run.id)) void settle(user, run);
+          if ((run.kind !== 'pipeline' || run.awaiting) && !busy.has(run.id) && busy.add(run.id)) void settle(user, run);
   }
 }
