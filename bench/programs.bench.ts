@@ -32,7 +32,8 @@ test('a round of a loop', async () => {
      where root_run_id = $1 and settings->'step' ? 'round' order by seq`,
     [runId],
   );
-  const around = (round) => median([-5, -4, -3, -2, -1, 0, 1, 2, 3].map((step) => rounds[round + step + 1].at - rounds[round + step].at));
+  const around = (round) =>
+    median([-5, -4, -3, -2, -1, 0, 1, 2, 3].map((step) => rounds[round + step + 1].at - rounds[round + step].at));
   report('The 200th round, against the 20th', { value: around(200), baseline: around(20), unit: 'ms', atMost: 1.2 });
 
   const temporal = await plane.temporal();

@@ -293,7 +293,10 @@ export type PlainStep = z.infer<typeof plainStep>;
 const programFields = {
   if: condition.optional().describe('A CEL expression over inputs and steps. If it is false, the step is skipped.'),
   forEach: z
-    .union([expression, z.array(z.unknown().superRefine(jsonOfAtMost(MAX.inputBytes))).max(MAX.steps)], 'must be a list, or an expression that gives one')
+    .union(
+      [expression, z.array(z.unknown().superRefine(jsonOfAtMost(MAX.inputBytes))).max(MAX.steps)],
+      'must be a list, or an expression that gives one',
+    )
     .optional()
     .describe('A list, or an expression for one. The step runs for each item, and their work is merged.'),
   maxParallel: z.int().min(1).optional().describe('The most items that run at once.'),
@@ -330,7 +333,12 @@ export const definitionSchema = plainStep.omit({
 } as const);
 
 const inputs = z
-  .record(name, z.record(z.string(), z.unknown(), 'must be a JSON Schema, such as { type: string }').superRefine(jsonOfAtMost(MAX.schemaBytes)))
+  .record(
+    name,
+    z
+      .record(z.string(), z.unknown(), 'must be a JSON Schema, such as { type: string }')
+      .superRefine(jsonOfAtMost(MAX.schemaBytes)),
+  )
   .superRefine(jsonOfAtMost(MAX.schemaBytes));
 
 export const graphArguments = strict({

@@ -1,9 +1,9 @@
 // Random graphs, whose steps are made of the functions in step.sh.
 import { shellQuote } from '../../core/text';
 import { Step } from '../careless/model';
-import { $ } from '../support/expressions';
 import { HONEST } from '../careless/moves';
 import { BILLED, spending } from '../support/billing-vendor';
+import { $ } from '../support/expressions';
 
 const MAX_DEPTH = 2;
 
@@ -87,7 +87,10 @@ export function randomProgram(random, name) {
     outputSchema: {},
     prompt: ['. ./step.sh', 'say begun', 'rm -rf work', `echo ${output} >$METAPROMPT_OUTPUT`, 'say done'].join('\n'),
   });
-  const worker = (mark) => ({ env: { MARK: mark }, prompt: scriptOf('$MARK', [`chatter ${random.between(1, 4)}`, 'post']) });
+  const worker = (mark) => ({
+    env: { MARK: mark },
+    prompt: scriptOf('$MARK', [`chatter ${random.between(1, 4)}`, 'post']),
+  });
   const agents = [
     { id: plan, ...reader(json(parts)) },
     {

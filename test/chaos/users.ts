@@ -123,6 +123,7 @@ export class Users {
     for (; !this.leaving.signal.aborted; await sleep(1000))
       for (const user of USERS)
         for (const run of (await this.call(user, 'run.list', { status: 'suspended' })) ?? [])
-          if ((run.kind !== 'pipeline' || run.awaiting) && !busy.has(run.id) && busy.add(run.id)) void settle(user, run);
+          if ((run.kind !== 'pipeline' || run.awaiting) && !busy.has(run.id) && busy.add(run.id))
+            void settle(user, run);
   }
 }

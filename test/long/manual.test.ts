@@ -22,11 +22,22 @@ const OTHER_PAGES = /^(docs\/(cli|tools|kubernetes|compose)|CONTRIBUTING)\.md$/;
 const OTHER_BLOCKS = /kubectl|auth\.json|^make /m;
 const OTHER_LINES = /^(npm install|claude setup-token|metaprompt up --detach$)/;
 
+/** For the steps of the manual and of the built-in pipelines that must give an output. */
+const OUTPUTS = [
+  ['Plan this change', { plan: 'Do it.' }],
+  ['Review the change', { approved: true, findings: [] }],
+  ['List the packages', { packages: ['api', 'web'], migration: false }],
+];
+function answerTo(request) {
+  const [, output] = OUTPUTS.find(([phrase]) => request.includes(phrase)) ?? [];
+  return output ? JSON.stringify(output) : 'Done.';
+}
+
 const model = await startScriptedModel([
   ({ url, body }) =>
     url.includes('/messages') && !JSON.stringify(body.messages).includes('tool_result')
       ? { tool: 'Bash', input: { command: `echo done > ${randomUUID()}.txt` } }
-      : { text: 'Done.' },
+      : { text: answerTo(JSON.stringify(body)) },
 ]);
 const receiver = await startServer((_, response) => response.end());
 afterAll(() => Promise.all([model.close(), receiver.close()]));
@@ -76,6 +87,7 @@ const STAND_INS = [
       return id;
     },
   ],
+  [/pipeline feature/g, () => 'pipeline feature --input approve=false'],
   [/tok_[0-9a-f]+/g, () => idOf('token.create', { user: 'carol' })],
   [/mem_[0-9a-f]+/g, () => idOf('memory.put', { scope: 'user', text: 'A note.' })],
   [/https:\/\/github\.com\/acme\/app/g, () => upstream],

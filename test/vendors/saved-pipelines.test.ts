@@ -11,27 +11,47 @@ const json = (value) => ({ text: JSON.stringify(value) });
 
 /** By a phrase of the newest prompt: a command to run first, if any, and the answer. `all` is the whole conversation. */
 const PARTS = {
-  'Plan this change': (all) => [undefined, json({ plan: all.includes('in two files') ? 'Use two files.' : 'Use one file.' })],
+  'Plan this change': (all) => [
+    undefined,
+    json({ plan: all.includes('in two files') ? 'Use two files.' : 'Use one file.' }),
+  ],
   'Build this change': (all) => [all.includes('Use two files.') && 'touch one two', { text: 'Built.' }],
-  'A reviewer has read': (all) => [all.includes('Built.') && all.includes('add three') && 'touch three', { text: 'Mended.' }],
-  'Review the change that': (all) => ['touch scratch', json(all.includes('Mended.') ? { approved: true, findings: [] } : { approved: false, findings: ['add three'] })],
+  'A reviewer has read': (all) => [
+    all.includes('Built.') && all.includes('add three') && 'touch three',
+    { text: 'Mended.' },
+  ],
+  'Review the change that': (all) => [
+    'touch scratch',
+    json(all.includes('Mended.') ? { approved: true, findings: [] } : { approved: false, findings: ['add three'] }),
+  ],
 
   'Write a test that shows': (all) => [
     `echo '[ "$(sh double.sh 3)" = ${all.includes('does not show the bug') ? 6 : 5} ]' >double.test`,
     json({ command: 'sh double.test', files: ['double.test'] }),
   ],
   'Fix this bug': (all) => [
-    all.includes('put them back') ? "git checkout HEAD~ double.test; echo 'echo $(($1 * 2))' >double.sh" : 'echo true >double.test',
+    all.includes('put them back')
+      ? "git checkout HEAD~ double.test; echo 'echo $(($1 * 2))' >double.sh"
+      : 'echo true >double.test',
     { text: 'Fixed.' },
   ],
 
-  'Look for bugs': () => [undefined, json({ findings: [{ where: 'double.sh:1', problem: 'it adds', fix: 'multiply' }] })],
+  'Look for bugs': () => [
+    undefined,
+    json({ findings: [{ where: 'double.sh:1', problem: 'it adds', fix: 'multiply' }] }),
+  ],
   'Look for ways to lose': () => [undefined, json({ findings: [] })],
   'Look at what will keep': () => [undefined, json({ findings: [] })],
-  'Three reviewers have': (all) => [undefined, json({ approved: !all.includes('it adds'), report: 'double.sh adds.\nMultiply.' })],
+  'Three reviewers have': (all) => [
+    undefined,
+    json({ approved: !all.includes('it adds'), report: 'double.sh adds.\nMultiply.' }),
+  ],
 
   'Find every place': () => [undefined, json({ recipe: 'Rename it.', parts: ['api', 'web'] })],
-  'Make this change in one part': (all) => [`touch ${/the repository: (\w+)/.exec(all)[1]}.new half-done`, { text: 'Renamed.' }],
+  'Make this change in one part': (all) => [
+    `touch ${/the repository: (\w+)/.exec(all)[1]}.new half-done`,
+    { text: 'Renamed.' },
+  ],
   'Several agents have each': () => ['ls api.new web.new && rm half-done', { text: 'Finished.' }],
 
   'You are the judge': () => [undefined, json({ winner: 'try.2' })],
@@ -42,14 +62,21 @@ const model = await startScriptedModel([
   ({ body }) => {
     const [cli, all] = [body.input ? codex : claude, JSON.stringify(body.input ?? body.messages)];
     // The judge's prompt quotes the task.
-    const newest = all.includes('You are the judge') ? 'You are the judge' : Object.keys(PARTS).sort((a, b) => all.lastIndexOf(b) - all.lastIndexOf(a))[0];
+    const newest = all.includes('You are the judge')
+      ? 'You are the judge'
+      : Object.keys(PARTS).sort((a, b) => all.lastIndexOf(b) - all.lastIndexOf(a))[0];
     const [command, answer] = PARTS[newest](all, cli);
-    return command && !/tool_result|function_call_output/.test(all.slice(all.lastIndexOf(newest))) ? cli.shell(command) : answer;
+    return command && !/tool_result|function_call_output/.test(all.slice(all.lastIndexOf(newest)))
+      ? cli.shell(command)
+      : answer;
   },
 ]);
 afterAll(() => model.close());
 
-const url = makeBare({ 'double.sh': 'echo $(($1 + 2))\n', '.metaprompt/repo.yaml': 'check: test ! -e half-done && for t in *.test; do [ ! -e "$t" ] || sh "$t"; done\n' });
+const url = makeBare({
+  'double.sh': 'echo $(($1 + 2))\n',
+  '.metaprompt/repo.yaml': 'check: test ! -e half-done && for t in *.test; do [ ! -e "$t" ] || sh "$t"; done\n',
+});
 const plane = usePlane({
   env: { ...claude.env(model.url), ...codex.env(model.url) },
   config: { repos: [{ name: 'shop', url }], defaultByHarness: { 'claude-code': claude.model, codex: codex.model } },
@@ -69,7 +96,11 @@ describe.concurrent('the built-in pipeline', () => {
     await plane.call('run.reject', { runId: first.id, reason: 'do it in two files' });
     await plane.call('run.approve', { runId: (await approval(2)).id });
     const { root, steps } = await ended(plane, launched);
-    expect([root.status, root.warnings, await filesOf(plane, root)], root.reason).toEqual(['succeeded', [], ['one', 'three', 'two']]);
+    expect([root.status, root.warnings, await filesOf(plane, root)], root.reason).toEqual([
+      'succeeded',
+      [],
+      ['one', 'three', 'two'],
+    ]);
     expect(['build', 'review'].map((id) => steps[`work/work.2/${id}`].harness)).toEqual(['claude-code', 'codex']);
 
     const followUp = await plane.call('run.followup', { runId: root.id, prompt: 'Build this change once more.' });

@@ -52,7 +52,9 @@ function RunTable({ runs }: { runs: Run[] }): JSX.Element {
       {run.rootTitle && <span class="within">in {plain(run.rootTitle)}</span>}
       {run.reusedFrom && <span class="tag within">reused</span>}
       {run.continuedBy && <span class="tag within">continued</span>}
-      {run.endedAt ? firstLine(run.reason ?? (run.steps ? run.summary?.replace(TALLY, '') : run.summary)) : capitalized(stateOf(run))}
+      {run.endedAt
+        ? firstLine(run.reason ?? (run.steps ? run.summary?.replace(TALLY, '') : run.summary))
+        : capitalized(stateOf(run))}
     </Lead>
   );
   return (

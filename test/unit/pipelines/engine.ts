@@ -19,12 +19,19 @@ export function runEngine(templates, inputs, agent, pick) {
   const pending = [];
   const childrenOf = ({ id }) => [...rows.values()].filter(({ parentRunId }) => parentRunId === id);
   const pathOf = (row) => (row.parentRunId ? `${pathOf(rows.get(row.parentRunId))}/${row.spawnKey}` : '');
-  const values = (scope) => valuesOf(scope, new Map([...rows].map(([id, { status, output }]) => [id, { status, output }])));
+  const values = (scope) =>
+    valuesOf(scope, new Map([...rows].map(([id, { status, output }]) => [id, { status, output }])));
   const merge = (row, steps) => union([row.work, ...contributors(steps, undefined, rows).map(({ work }) => work)]);
   const nodeOf = ({ id, definition }, after = []) => ({ runId: id, when: definition.when, state: 'waiting', after });
 
   function store(parent, instances, more) {
-    const { runs } = planInside(parent, instances, { first: {}, lastRound: [], lastTry: [], spawnGroupId: 'g', ...more });
+    const { runs } = planInside(parent, instances, {
+      first: {},
+      lastRound: [],
+      lastTry: [],
+      spawnGroupId: 'g',
+      ...more,
+    });
     for (const run of runs) rows.set(run.id, { ...stored(run), work: parent.work });
     return runs;
   }

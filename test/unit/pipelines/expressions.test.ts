@@ -7,7 +7,9 @@ import { checkReferences } from '../../../core/pipelines/references';
 import { $ } from '../../support/expressions';
 
 const SEEDED = { seed: 20_270_102, numRuns: 300 };
-const awkward = fc.array(fc.constantFrom('$', '{', '}', '{{', '}}', $('item'), '$&', '"', '\n', 'a')).map((parts) => parts.join(''));
+const awkward = fc
+  .array(fc.constantFrom('$', '{', '}', '{{', '}}', $('item'), '$&', '"', '\n', 'a'))
+  .map((parts) => parts.join(''));
 
 test('any text comes through as a value, and as a literal, just as it is', () => {
   fc.assert(
@@ -52,21 +54,35 @@ test('an expression that would cost too much is refused, and honest work on long
   ])
     expect(() => evaluate(costly, { item }), costly).toThrow('would cost too much');
   expect(() => compile('cel.bind(a, "x", a + a)')).toThrow('cel.bind is not offered');
-  expect(() => evaluate('item.matches("^(a+)+$")', { item: `${'a'.repeat(60)}!` })).toThrow('its pattern takes too long');
+  expect(() => evaluate('item.matches("^(a+)+$")', { item: `${'a'.repeat(60)}!` })).toThrow(
+    'its pattern takes too long',
+  );
 });
 
 const closed = { type: 'object', properties: { ok: {} }, additionalProperties: false };
 const checked = (step) => () =>
   checkReferences({
     inputs: { goal: {} },
-    agents: [{ id: 'a', outputSchema: closed }, { id: 'b-c', after: ['a'], outputSchema: {} }, { id: 'z', after: ['b-c'], ...step }],
+    agents: [
+      { id: 'a', outputSchema: closed },
+      { id: 'b-c', after: ['a'], outputSchema: {} },
+      { id: 'z', after: ['b-c'], ...step },
+    ],
   });
 
 test.for([
   [{ if: 'steps.a.output.ok && steps["b-c"].output.any' }],
   [{ if: $('inputs.goal == ""') }],
   [{ forEach: '[1].map(round, round)', prompt: $('item') }],
-  [{ loop: { max: 2, until: 'steps.inner.skipped', agents: [{ id: 'inner', prompt: $('steps.a.summary + string(round)') }] } }],
+  [
+    {
+      loop: {
+        max: 2,
+        until: 'steps.inner.skipped',
+        agents: [{ id: 'inner', prompt: $('steps.a.summary + string(round)') }],
+      },
+    },
+  ],
   [{ harness: 'shell', prompt: `echo '$${$('x')}'` }],
 ])('%j passes the check of references', ([step]) => {
   expect(checked(step)).not.toThrow();
@@ -92,8 +108,14 @@ test.for([
 });
 
 test('text from a command line is read as its input needs', () => {
-  const schemas = { text: { type: 'string' }, count: { type: 'integer' }, list: { type: 'array' }, flag: { type: 'boolean', default: true } };
-  const read = (given) => resolveInputs(schemas, readTyped(schemas, { text: '1.10', count: '3', list: '[a, b]', ...given }));
+  const schemas = {
+    text: { type: 'string' },
+    count: { type: 'integer' },
+    list: { type: 'array' },
+    flag: { type: 'boolean', default: true },
+  };
+  const read = (given) =>
+    resolveInputs(schemas, readTyped(schemas, { text: '1.10', count: '3', list: '[a, b]', ...given }));
   expect(read()).toEqual({ text: '1.10', count: 3, list: ['a', 'b'], flag: true });
   expect(read({ flag: 'false' }).flag).toBe(false);
   expect(() => read({ list: 'a,b' })).toThrow('with.list: must be array, and the value is "a,b"');

@@ -19,7 +19,11 @@ const { steps: programs } = fc.letrec((tie) => ({
       body: fc.oneof(
         { maxDepth: 2, depthIdentifier: 'body' },
         { weight: 3, arbitrary: fc.constant({}) },
-        fc.record({ max: fc.integer({ min: 1, max: 3 }), until: fc.constantFrom(undefined, 2, 'status'), loop: tie('steps') }),
+        fc.record({
+          max: fc.integer({ min: 1, max: 3 }),
+          until: fc.constantFrom(undefined, 2, 'status'),
+          loop: tie('steps'),
+        }),
         fc.record({ uses: tie('steps') }),
       ),
     }),
@@ -46,23 +50,39 @@ function compile(steps, seen, prefix) {
     const { forEach, body, readOnly, always } = step;
     const watched = after[0] ?? seen.outer;
     const inner = { item: seen.item || !!forEach, round: seen.round, outer: watched };
-    const words = [$('inputs.n'), inner.item && $('item + index'), inner.round && $('round'), watched && $(`steps.${watched}.status`)];
+    const words = [
+      $('inputs.n'),
+      inner.item && $('item + index'),
+      inner.round && $('round'),
+      watched && $(`steps.${watched}.status`),
+    ];
     const once = (template, condition) => {
       const planned = { ...template, harness: 'pipeline' };
       if (body.uses) {
         const call = { inputs: { n: {} }, with: { n: $(inner.item ? 'item' : 'inputs.n + 1') } };
-        return withLogic(planned, { if: condition, construct: { kind: 'uses', call, steps: compile(body.uses, {}, '') } });
+        return withLogic(planned, {
+          if: condition,
+          construct: { kind: 'uses', call, steps: compile(body.uses, {}, '') },
+        });
       }
-      if (!body.loop) return withLogic({ ...template, harness: 'agent', prompt: words.filter(Boolean).join(' ') }, { if: condition });
+      if (!body.loop)
+        return withLogic({ ...template, harness: 'agent', prompt: words.filter(Boolean).join(' ') }, { if: condition });
       const until = { 2: 'round == 2', status: `steps.${prefix}ls0.status == "succeeded"` }[body.until];
       const inside = compile(body.loop, { ...inner, round: true }, `${prefix}l`);
       return withLogic(planned, { if: condition, construct: { kind: 'loop', max: body.max, until, steps: inside } });
     };
-    const condition = { input: 'inputs.n % 2 == 0', step: watched && `steps.${watched}.status != "succeeded"` }[step.condition];
+    const condition = { input: 'inputs.n % 2 == 0', step: watched && `steps.${watched}.status != "succeeded"` }[
+      step.condition
+    ];
     const whole = { id, after, definition: { env: {}, readOnly, when: always ? 'always' : 'success' } };
     if (!forEach) return once(whole, condition);
     const each = once({ id, after: [], definition: { env: {}, readOnly, when: 'success' } });
-    const construct = { kind: 'forEach', ...forEach, items: `[10, 20, 30].filter(x, x <= ${10 * forEach.count})`, each };
+    const construct = {
+      kind: 'forEach',
+      ...forEach,
+      items: `[10, 20, 30].filter(x, x <= ${10 * forEach.count})`,
+      each,
+    };
     return withLogic({ ...whole, harness: 'pipeline' }, { if: condition, construct });
   });
 }
@@ -76,7 +96,8 @@ function interpret(steps, scope, path, start, agent, prefix) {
     const isWanted = { none: true, input: scope.n % 2 === 0, step: watched !== 'succeeded' }[step.condition];
     let end = { status: 'succeeded', work, isSkipped: true };
     if (!step.always && before.some(({ status }) => status !== 'succeeded')) end = { status: 'cancelled', work };
-    else if (isWanted) end = interpretStep(step, { ...scope, watched }, `${path}/${prefix}s${index}`, work, agent, prefix);
+    else if (isWanted)
+      end = interpretStep(step, { ...scope, watched }, `${path}/${prefix}s${index}`, work, agent, prefix);
     ends.set(`s${index}`, step.readOnly ? { ...end, work } : end);
   });
   const all = [...ends.values()];
@@ -89,7 +110,9 @@ function interpretStep({ forEach, body, readOnly }, scope, path, start, agent, p
   if (forEach) {
     const items = [10, 20, 30]
       .slice(0, forEach.count)
-      .map((item, index) => interpretStep({ body }, { ...scope, item, index }, `${path}/${name}.${index}`, start, agent, prefix));
+      .map((item, index) =>
+        interpretStep({ body }, { ...scope, item, index }, `${path}/${name}.${index}`, start, agent, prefix),
+      );
     const good = items.filter(({ status }) => status === 'succeeded');
     const kept = readOnly ? [] : forEach.allowFailures ? good : items;
     const status = forEach.allowFailures || good.length === items.length ? 'succeeded' : 'failed';
@@ -103,9 +126,13 @@ function interpretStep({ forEach, body, readOnly }, scope, path, start, agent, p
   for (let round = 1, work = start; ; round++) {
     const end = interpret(body.loop, { ...scope, round }, `${path}/${name}.${round}`, work, agent, `${prefix}l`);
     ({ work } = end);
-    const unexpected = end.ends.filter(({ status }, index) => status === 'failed' && !(index === 0 && body.until === 'status'));
+    const unexpected = end.ends.filter(
+      ({ status }, index) => status === 'failed' && !(index === 0 && body.until === 'status'),
+    );
     if (unexpected.length) return { status: 'failed', work };
-    const isOver = { 2: round === 2, status: end.ends[0].status === 'succeeded', undefined: round === body.max }[body.until];
+    const isOver = { 2: round === 2, status: end.ends[0].status === 'succeeded', undefined: round === body.max }[
+      body.until
+    ];
     if (isOver || round === body.max) return { status: isOver ? 'succeeded' : 'failed', work };
   }
 }

@@ -26,13 +26,21 @@ export const cases = {
   },
   nesting: {
     far: 2,
-    of: (size, bench) => runs(bench, many(size, () => 0).reduce((agents) => [{ loop: { max: 1, agents } }], [{}])),
+    of: (size, bench) =>
+      runs(
+        bench,
+        many(size, () => 0).reduce((agents) => [{ loop: { max: 1, agents } }], [{}]),
+      ),
   },
   usedFiles: {
     of(size, bench) {
       const names = many(size, (index) => `${index}.yaml`);
       const texts = Object.fromEntries(names.map((name) => [name, 'agents: [{ prompt: "true" }]']));
-      return dryRun(bench, names.map((uses) => ({ uses })), { files: { folder: '.', texts } });
+      return dryRun(
+        bench,
+        names.map((uses) => ({ uses })),
+        { files: { folder: '.', texts } },
+      );
     },
   },
   gatheredOutputBytes: {
