@@ -17,6 +17,7 @@ create table search_backlog (
   run_id text not null
 );
 insert into search_backlog (run_id) select id from runs order by seq;
+create index on search_backlog (run_id);
 
 create function run_reworded() returns trigger language plpgsql as $$
 begin

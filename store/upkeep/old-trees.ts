@@ -70,6 +70,7 @@ const OF_A_RUN = [
   'side_work',
   'own_pushes',
   'budget_draws',
+  'search_backlog',
 ];
 
 /**

@@ -149,6 +149,17 @@ describe('pr:', () => {
     ]);
   });
 
+  test("takes a pipeline's name and inputs as its title", async () => {
+    const named = { name: 'tidy', inputs: { goal: { type: 'string' } }, with: { goal: 'the imports' } };
+    const { root } = await plane.pipeline([{ prompt: 'touch tidied' }], {
+      ...named,
+      repo: 'shop',
+      pr: { branch: 'tidy' },
+    });
+    await published(root.id);
+    expect(pullsOf(shop, 'tidy')).toMatchObject([{ title: 'tidy: the imports' }]);
+  });
+
   test('opens none for a run that failed or changed nothing', async () => {
     const before = shop.pulls.length;
     const [failed, idle] = await Promise.all(

@@ -230,3 +230,19 @@ test('a delivery is tried again under one id, through errors and a crash, and a 
   expect(plane.log).toContain('it answered 429');
   expect(plane.log).not.toMatch(new RegExp(`${SECRET_PART}|something private`));
 });
+
+test('a pipeline with a name goes by that and its inputs, unless they seem to hold a secret', async () => {
+  await add('titled');
+  const start = async (goal, approval) => {
+    const named = { name: 'ship', inputs: { goal: { type: 'string' } }, with: { goal }, notify: ['titled'] };
+    const agents = [{ id: 'deploy', approval, prompt: 'exit:done' }];
+    return plane.call('pipeline.run', { ...named, harness: 'stub', agents });
+  };
+  const messages = () => bodiesOf('titled').map(({ message }) => message.split('\n')[0]);
+  const { runId, runIds } = await start('the fix', true);
+  await expect.poll(messages).toEqual(['deploy of "ship: the fix" awaits approval']);
+  await plane.call('run.approve', { runId: runIds.deploy });
+  await expect.poll(messages).toContain(`Pipeline "ship: the fix" (${runId}) succeeded`);
+  const leaky = await start(`use ghp_${'a1'.repeat(18)}`, false);
+  await expect.poll(messages).toContain(`Pipeline ${leaky.runId} succeeded`);
+});
