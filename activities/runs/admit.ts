@@ -115,7 +115,8 @@ async function suspensionHold(
   transaction: Transaction,
   run: RunRecord,
 ): Promise<Hold | undefined> {
-  const attempts = run.startedAt ? await findAttempts(transaction, run.id) : [];
+  // A person does not wait for what the agent was waiting for.
+  const attempts = run.startedAt && !run.takeover ? await findAttempts(transaction, run.id) : [];
   const last = attempts.at(-1) as Attempt | undefined;
   if (!last?.outcome || !last.endedAt) return undefined;
   const { kind, reason = 'suspended', waitFor, questionId, finished } = last.outcome;
@@ -132,6 +133,13 @@ async function suspensionHold(
     const at = new Date(until).toISOString();
     const waitingFor = `a rate limit or an overload to pass, until ${at}`;
     return until > Date.now() ? { reason: `${reason}; it resumes at ${at}`, waitingFor, until } : undefined;
+  }
+  if (kind === 'switched') {
+    const until = last.endedAt + Math.min(last.outcome.retryAfterMs ?? 0, ttlMs);
+    const at = new Date(until).toISOString();
+    return until > Date.now()
+      ? { reason: `${reason} at ${at}`, waitingFor: `a rate limit to pass, until ${at}`, until }
+      : undefined;
   }
   if (questionId) {
     const question: Question = await getQuestion(transaction, questionId);

@@ -7,6 +7,7 @@ import { launchTokenFor, ledgerTokenFor } from '../../core/host/ids';
 import { nameConflicts } from '../../core/repos/conflicts';
 import { labelOf, type RunRecord } from '../../core/runs/run';
 import { listed } from '../../core/text';
+import { switchIfUnavailable } from '../../services/runs/fallback';
 import { setStartSnapshot } from '../../store/repos/snapshots';
 import { endAttempt, findAttempts, markLaunched, markRemoteProxy, openAttempt } from '../../store/runs/attempts';
 import { leaveQueue, setStatus, updateRun } from '../../store/runs/changes';
@@ -54,8 +55,8 @@ export async function launch(context: ActivityContext, request: LaunchRequest): 
       return undefined;
     });
 
+  const harness = harnessOfRun(context.config, run);
   try {
-    const harness = harnessOfRun(context.config, run);
     if (!harness) throw new Refusal(409, `harness "${run.harness}" is no longer in the plane's config`);
     // Before this host is recorded as the run's, after which nothing would show that they are old.
     if (run.host && run.host !== executor.host) await executor.dropOlderFiles?.(run, attempt);
@@ -85,9 +86,14 @@ export async function launch(context: ActivityContext, request: LaunchRequest): 
     }
     if (!(error instanceof Refusal)) throw error;
     await database.transaction(async (transaction) => {
-      if (isOver(await lockRun(transaction, runId), salvage)) return;
+      const locked = await lockRun(transaction, runId);
+      if (isOver(locked, salvage)) return;
       await openAttempt(transaction, runId, attempt, salvage);
-      await endAttempt(transaction, runId, attempt, { kind: 'fatal', reason: error.message });
+      // Its key or its program has gone since the run was made.
+      const unavailable = !!harness && !!executor.whyNotReady(harness);
+      const refused = { kind: 'fatal' as const, reason: error.message, unavailable };
+      const outcome = await switchIfUnavailable(transaction, locked, attempt, refused, context.config.limits);
+      await endAttempt(transaction, runId, attempt, outcome);
     });
   }
   return { state: 'launched' };

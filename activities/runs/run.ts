@@ -1,6 +1,6 @@
 import { costInWords } from '../../core/budgets/cost';
 import { isFinal, type RunStatus } from '../../core/runs/run';
-import type { AttemptEnd, RunPolicy } from '../../core/runs/run-state';
+import { type AttemptEnd, policyOf, type RunPolicy } from '../../core/runs/run-state';
 import { activeMsOf, endAttempt, endLockedAttempt, endOf, findAttempts, orderStop } from '../../store/runs/attempts';
 import { getRun, lockRun } from '../../store/runs/runs';
 import type { ActivityContext } from '../context';
@@ -25,14 +25,16 @@ export interface RunFacts {
 export async function loadRun(context: ActivityContext, runId: string): Promise<RunFacts> {
   const { database, config } = context;
   const [run, attempts] = await Promise.all([getRun(database, runId), findAttempts(database, runId)]);
-  const { retries, activeDeadlineSeconds } = run.definition;
+  const { activeDeadlineSeconds } = run.definition;
   const live = attempts.find(({ endedAt }) => !endedAt);
+  // A person's time does not count toward the deadline.
+  const awayMs = live && (live.takenOver || run.takeover) ? Date.now() - live.createdAt : live?.awayMs;
   return {
     status: run.status,
     killed: run.killReason !== undefined,
-    policy: { maxAttempts: config.limits.maxAttempts, retries, endsWhenLost: run.origin.kind === 'swarm-turn' },
+    policy: policyOf(run, config.limits),
     ends: attempts.filter(({ salvage }) => !salvage).flatMap((attempt) => endOf(attempt) ?? []),
-    live: live && { attempt: live.attempt, salvage: live.salvage, awayMs: live.awayMs },
+    live: live && { attempt: live.attempt, salvage: live.salvage, awayMs },
     salvaged: attempts.some(({ salvage, endedAt }) => salvage && endedAt),
     deadlineMs: activeDeadlineSeconds && activeDeadlineSeconds * 1000 - activeMsOf(attempts),
     stopGraceMs: config.limits.stopGraceSeconds * 1000,

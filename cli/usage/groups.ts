@@ -4,7 +4,7 @@ import type { Command } from 'commander';
 export const GROUPS: Record<string, string[]> = {
   'Start work': ['init', 'run', 'pipeline', 'pipelines', 'swarm', 'cron', 'session', 'attach'],
   'Follow it': ['status', 'ls', 'show', 'watch', 'logs', 'open', 'approvals'],
-  'Steer it': ['approve', 'reject', 'instruct', 'followup', 'retry', 'rerun', 'budget', 'kill'],
+  'Steer it': ['approve', 'reject', 'instruct', 'followup', 'fork', 'takeover', 'retry', 'rerun', 'budget', 'kill'],
   'Take the result': ['diff', 'review', 'reviews', 'apply', 'land', 'queue', 'dequeue', 'pr', 'dismiss'],
   Subagents: ['spawn', 'subagents', 'get', 'cap', 'promote'],
   'Connect other things': ['login', 'connect', 'mcp', 'call', 'memory', 'triggers', 'webhook', 'notify', 'completion'],

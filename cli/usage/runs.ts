@@ -168,6 +168,26 @@ client(
   .action(async (run, prompt, options) => (await import('../commands/runs/steer')).followup(run, prompt, options));
 
 client(
+  'fork <run> <prompt>',
+  'Start a new run from the files and the conversation of an earlier turn. "show" lists the turns.',
+  'fork run_0123456789abcdef --at 1 "use a queue instead"',
+)
+  .requiredOption('--at <turn>', 'the turn at whose end to start; 0 is the start', whole(0))
+  .addOption(budgetOption('a budget of its own, in place of sharing that of the run'))
+  .option(...DETACH)
+  .action(async (run, prompt, options) => (await import('../commands/runs/turns')).fork(run, prompt, options));
+
+client(
+  'takeover <run>',
+  "Open a run's own CLI on its files and conversation. When you leave, your edits are its work, and it goes on to its check.",
+  'takeover run_0123456789abcdef',
+)
+  .option('--release', 'end a takeover, and let the agent carry on with its task')
+  .addOption(budgetOption('for a run that has ended: a budget of its own, in place of sharing that of the run'))
+  .option(...DETACH)
+  .action(async (run, options) => (await import('../commands/runs/takeover')).takeover(run, options));
+
+client(
   'retry <run>',
   "Run a pipeline's failed and cancelled steps again, reusing the rest.",
   'retry run_0123456789abcdef',

@@ -45,11 +45,15 @@ export const limits = strict(
     unpricedTokensPerUsd: count(200_000),
     /** The first wait after a rate limit. It doubles while the limit lasts. */
     throttleBackoffSeconds: seconds(5),
+    /** How long a run with a fallback waits for a model that is rate limited or down. */
+    fallbackAfterSeconds: seconds(60),
     /** For a step that gives no time of its own. */
     setupSeconds: seconds(3600),
     checkSeconds: seconds(3600),
     checkpointSeconds: seconds(30),
     sessionIdleSeconds: seconds(8 * 3600),
+    /** How long a run that is taken over waits for a person who is not connected. */
+    takeoverAbsentSeconds: seconds(3600),
     /** How long a runner gets to upload its work once it is told to stop. */
     stopGraceSeconds: seconds(30),
     /** How long a runner may be silent, while a gateway is up, before it counts as lost. */

@@ -69,6 +69,7 @@ export const newSnapshot: z.ZodType<NewSnapshot> = z.object({
 
 const conversation = z.object({
   id: words.optional(),
+  harness: id.optional(),
   heard: z.int(),
   failedChecks: z.int(),
   blobId: z
@@ -91,6 +92,9 @@ export const checkpoint = z.object({
   ...sideReport,
   snapshot: newSnapshot.optional(),
   conversation: conversation.optional(),
+  turn: z
+    .object({ key: id, summary: words.optional(), reason: words.optional(), snapshot: newSnapshot.optional() })
+    .optional(),
 });
 
 export type Checkpoint = z.output<typeof checkpoint>;
@@ -101,6 +105,7 @@ export const completion: z.ZodType<Completion> = z.object({
   answer: words.optional(),
   reason: words.optional(),
   retryAfterMs: amount.optional(),
+  unavailable: z.boolean().optional(),
   output: words.refine((text) => parseJson(text) !== undefined).optional(),
   waitFor: z.array(id).optional(),
   questionId: z.int().optional(),

@@ -124,11 +124,20 @@ export interface Message {
 export interface Conversation {
   /** The harness's own name for it. Absent until there is one to resume. */
   id?: string;
+  /** Whose it is. Releases before 0.2.0 did not say. */
+  harness?: string;
   /** The last message that is in it. The prompt is message 0. */
   heard: number;
   failedChecks: number;
   /** An archive of the harness's `conversationPaths`. */
   blobId?: string;
+}
+
+/** A turn that another is about to follow. A fork can start from its files, and from the conversation as then saved. */
+export interface TurnReport extends Pick<Outcome, 'summary' | 'reason'> {
+  key: string;
+  /** Absent if the files are those of the run's newest snapshot. It never joins the run's own history. */
+  snapshot?: NewSnapshot;
 }
 
 /** How a step before this one ended. */
@@ -145,6 +154,7 @@ export const PROTOCOL = 2;
 /** The fields of a run's definition that its runner gets as they are. */
 export const RUNNER_FIELDS = [
   'cwd',
+  'effort',
   'setup',
   'setupCache',
   'services',
@@ -167,6 +177,14 @@ export interface LaunchSpec extends HarnessSpec, Pick<StepDefinition, (typeof RU
   /** The prompt of the run that it continues, for an agent that no longer has that conversation. */
   earlierTask?: string;
   isSession: boolean;
+  /** The attempt opens a terminal for this person. Without `hasTask`, the run was made for that alone. */
+  takeover?: { by: string; hasTask: boolean };
+  /** A person has had the workspace since the agent last did. */
+  followsTakeover?: boolean;
+  /** Another agent could go on if this one's model cannot be had. */
+  hasFallback?: boolean;
+  /** The end of the transcript so far, in a run that has gone on with a fallback. */
+  handover?: string;
   /** How the steps that it comes after ended. */
   briefing: string;
   /** The same in full, by step name. */
@@ -292,13 +310,15 @@ export interface Outcome {
   /** With `suspended` and `waiting`: the runs, or the question, that it waits for. */
   waitFor?: string[];
   questionId?: number;
-  /** With `waiting`: the harness has succeeded, and only the work of those children is still to come. */
+  /** With `waiting`: the harness has succeeded, and only the work of those children is still to come. With `handed-back`: the person has. */
   finished?: boolean;
   /** With `succeeded`: its check passed on dependencies that a new setup may not give, so that verdict does not count. */
   needsCleanCheck?: boolean;
   warnings?: Warning[];
-  /** With `throttled`: how long the model's vendor asked us to wait. */
+  /** With `throttled`: how long the model's vendor asked us to wait. With `switched`: how long the next agent must. */
   retryAfterMs?: number;
+  /** The fault is the model's or its account's, so a fallback could go on. */
+  unavailable?: boolean;
   /** With `failed`: the conversation could not be resumed, so the turn is worth trying afresh. */
   conversationLost?: boolean;
   /** With `failed`: the conversation no longer fits the model, so the next turn must start a new one. */

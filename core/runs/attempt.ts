@@ -7,6 +7,8 @@ export interface Attempt {
   salvage: boolean;
   /** The model proxy runs in another container than the runner. */
   remoteProxy: boolean;
+  /** It opens a terminal for a person, in place of the harness. */
+  takenOver: boolean;
   runnerHash?: string;
   stopping: boolean;
   outcome?: Outcome;

@@ -6,6 +6,10 @@ export type RunOrigin =
   /** A person, an agent or a trigger asked for the run, or for its pipeline. */
   | { kind: 'call' }
   | { kind: 'cron'; name: string }
+  /** It starts from the end of this turn of `originRunId`. */
+  | { kind: 'fork'; turn: number }
+  /** A person goes on by hand with a run that has ended. */
+  | { kind: 'takeover' }
   | { kind: 'swarm-turn'; swarmId: string; agent: number }
   | { kind: 'swarm-done-check'; swarmId: string }
   | { kind: 'queue-check' | 'queue-repair'; queue: Pick<Landing, 'queueId' | 'repo' | 'branch'> }
@@ -25,6 +29,7 @@ export function contestedStep(origin: RunOrigin): string | undefined {
 /** What a run is for, in words, unless somebody simply asked for it. */
 export function purposeOf(origin: RunOrigin): string | undefined {
   if (origin.kind === 'cron') return `cron ${origin.name}`;
+  if (origin.kind === 'fork') return `fork at turn ${origin.turn}`;
   if (origin.kind === 'swarm-turn') return `turn of agent-${origin.agent} in ${origin.swarmId}`;
   if (origin.kind === 'swarm-done-check') return `done command of ${origin.swarmId}`;
   if ('queue' in origin) return `${origin.kind} for ${origin.queue.branch}`;

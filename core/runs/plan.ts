@@ -1,6 +1,7 @@
 // Every run begins as part of a `RunPlan`, which `storeRuns` in services/runs/store.ts makes real.
 import { newId } from '../host/ids';
 import type { StepProgram } from '../pipelines/template';
+import type { Conversation } from '../protocol/runner';
 import type { StoredSnapshot } from '../repos/snapshots';
 import type { RunRecord } from './run';
 
@@ -17,6 +18,8 @@ export interface RunRequest
   keepsConversation?: boolean;
   /** The run whose conversation that is, if it is another's. */
   conversationOf?: string;
+  /** That conversation as it was at an earlier turn. */
+  conversation?: Conversation;
   /** The run does not start, and ends as `originRunId` did. */
   reuse?: { startSnapshotId?: string };
 }

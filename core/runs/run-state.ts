@@ -1,4 +1,5 @@
-import type { FinalStatus } from './run';
+import type { Limits } from '../config/limits';
+import type { FinalStatus, RunRecord } from './run';
 
 /** How an attempt ended. Its words (summary, reason) stay in Postgres. */
 export const ATTEMPT_ENDS = [
@@ -20,6 +21,10 @@ export const ATTEMPT_ENDS = [
   'suspended',
   /** The plane suspended it in a long wait. */
   'waiting',
+  /** Its model could not be had, and the run goes on with a fallback. */
+  'switched',
+  /** A person had its terminal, and has left. */
+  'handed-back',
 ] as const;
 
 export type AttemptEndKind = (typeof ATTEMPT_ENDS)[number];
@@ -36,6 +41,10 @@ export interface RunPolicy {
   retries: number;
   /** A lost attempt ends the run. That is so for a swarm's turn, since its agent goes on with a new turn. */
   endsWhenLost?: boolean;
+}
+
+export function policyOf({ definition, origin }: RunRecord, { maxAttempts }: Limits): RunPolicy {
+  return { maxAttempts, retries: definition.retries, endsWhenLost: origin.kind === 'swarm-turn' };
 }
 
 /** Where a final run's reason comes from. */

@@ -5,9 +5,11 @@ import type { Submodule } from '../repos/submodules';
 import type { Gate } from '../verdicts/gates';
 import type { Warning } from '../verdicts/warnings';
 import type { StepDefinition } from './definition';
+import type { Switch } from './fallback';
 import type { RunOrigin } from './origin';
 import type { StepFacts } from './step';
 import type { Subagent } from './subagent';
+import type { Takeover } from './takeover';
 
 export const LIVE_STATUSES = ['blocked', 'queued', 'pending', 'ready', 'running', 'suspended'] as const;
 export const FINAL_STATUSES = ['succeeded', 'failed', 'cancelled'] as const;
@@ -127,6 +129,9 @@ export interface RunRecord {
   inherited: Inherited;
   delivery: Delivery;
   step?: StepFacts;
+  /** Each time that it has gone on with a fallback. `harness` and `definition` name the agent that it has now. */
+  switches?: Switch[];
+  takeover?: Takeover;
   hasPrompt: boolean;
   share: string[];
   /** With that of all its descendants. */

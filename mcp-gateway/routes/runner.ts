@@ -166,7 +166,7 @@ export function runnerRoutes(gateway: Gateway): Router {
   router.post('/complete', runnerJson, async (request, response) => {
     const report = parseOrRefuse(schemas.completion, request.body);
     const run = await asRunner(request, async (transaction, run, { attempt }) => {
-      await recordCompletion(transaction, run, attempt, report);
+      await recordCompletion(transaction, run, attempt, report, config.limits);
       return run;
     });
     const repo = run.parentRunId && (await vcs.tree(run));

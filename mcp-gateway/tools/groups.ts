@@ -30,6 +30,7 @@ export { runTools } from './runs/runs';
 export { selfTools } from './runs/self';
 export { sessionTools } from './runs/sessions';
 export { steeringTools } from './runs/steering';
+export { steppingInTools } from './runs/stepping-in';
 export { subagentTools } from './runs/subagents';
 export { waitTools } from './runs/waits';
 export { swarmTools } from './swarms/swarms';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { messageOf } from '../../core/errors';
 import { readJson, writeJson } from '../../core/host/files';
-import { newToken } from '../../core/host/ids';
+import { newId, newToken } from '../../core/host/ids';
 import { repeat } from '../../core/host/repeat';
 import { MAX } from '../../core/limits';
 import type { Claim, Completion, LaunchSpec, Outcome, RunnerBoot } from '../../core/protocol/runner';
@@ -179,6 +179,7 @@ class Attempt {
       begun: spec.previous !== undefined,
       inbox,
       conversation,
+      keepTurn: (outcome) => this.keepTurn(outcome),
       noteOutcome: (outcome) => writeJson(this.outcomeFile, this.cleaned(outcome)),
     });
     const outcome = await this.work.run().catch((error): Outcome => {
@@ -202,8 +203,8 @@ class Attempt {
   private outOfBudget(shortage: Shortage): boolean {
     const reason = SHORTAGES[shortage];
     if (this.outcome) return true;
-    // In a session, the person can try again in a moment.
-    if (shortage === 'taken' && this.spec.isSession) return false;
+    // At a terminal, the person can try again in a moment.
+    if (shortage === 'taken' && (this.spec.isSession || this.spec.takeover)) return false;
     if (shortage === 'away') pause(this.boot, (outcome) => this.stop(outcome), reason);
     else void this.stop(shortage === 'capped' ? { kind: 'stopped' } : { kind: 'throttled', reason });
     return true;
@@ -233,9 +234,19 @@ class Attempt {
   private async checkpoint(): Promise<void> {
     const { workspace } = this.runEnv;
     if (!this.work || this.outcome || this.spec.gates) return;
-    const conversation = await this.conversation.upload('checkpoint');
-    if (conversation) await this.plane.post('/checkpoint', { conversation });
+    await this.conversation.checkpoint();
     await workspace.checkpoint();
+  }
+
+  /** Saves the end of a turn for forks. The run does not depend on it, so a failure only costs that. */
+  private async keepTurn(outcome: Outcome): Promise<void> {
+    try {
+      const files = await this.runEnv.workspace.saveAside();
+      const { summary, reason } = this.cleaned(outcome);
+      if (files) await this.conversation.checkpoint({ key: newId('turn'), summary, reason, ...files });
+    } catch (error) {
+      console.error('the turn was not kept:', messageOf(error));
+    }
   }
 
   /** A run can pass a bound until its work is saved, and the monitor may then delete some of its files. */

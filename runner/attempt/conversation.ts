@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { readJson, writeJson } from '../../core/host/files';
 import { newId } from '../../core/host/ids';
-import type { Conversation, LaunchSpec } from '../../core/protocol/runner';
+import { Serial } from '../../core/host/promises';
+import type { Conversation, LaunchSpec, TurnReport } from '../../core/protocol/runner';
 import type { PlaneClient } from '../plane-client';
 import type { GitShell } from '../workspace/git-shell';
 import { uploadFile } from '../workspace/upload';
@@ -13,6 +14,7 @@ export class ConversationKeeper {
   private readonly file: string;
   private state: Conversation;
   private saved: string;
+  private readonly checkpoints = new Serial();
 
   constructor(
     folder: string,
@@ -21,8 +23,12 @@ export class ConversationKeeper {
     private readonly plane: PlaneClient,
   ) {
     this.file = join(folder, 'conversation.json');
-    const stored = spec.conversation ?? { heard: -1, failedChecks: 0 };
-    this.state = { ...(readJson<Conversation>(this.file) ?? stored), blobId: stored.blobId };
+    const { name } = spec.harness;
+    // After a switch to a fallback, what is kept may be another CLI's, which this one cannot resume.
+    const own = (kept?: Conversation): Conversation | undefined =>
+      (kept?.harness ?? name) === name ? kept : undefined;
+    const stored = { heard: -1, failedChecks: 0, ...own(spec.conversation), harness: name };
+    this.state = { ...(own(readJson(this.file)) ?? stored), harness: name, blobId: stored.blobId };
     this.saved = JSON.stringify(stored);
     if (spec.previous === 'failed') this.state.failedChecks = 0;
   }
@@ -45,6 +51,14 @@ export class ConversationKeeper {
     // If they are damaged the harness will not resume, and starts afresh.
     await this.shell.run(`tar -xzf ${this.shell.path('conversation')} -C "$HOME" || :`);
     this.update({});
+  }
+
+  /** Has the plane keep the conversation as it stands, and with `turn` keep it for good. */
+  checkpoint(turn?: TurnReport): Promise<void> {
+    return this.checkpoints.run(async () => {
+      const conversation = await this.upload('checkpoint');
+      if (conversation || turn) await this.plane.post('/checkpoint', { conversation, turn });
+    });
   }
 
   /** Uploads the harness's files if they have changed. Returns the state, unless the plane has it already. */

@@ -37,6 +37,9 @@ export function requestHandlers(attempt: LiveAttempt): RequestHandlers {
   const refuseIfEnding = (): void => {
     if (attempt.hasOutcome()) throw new Error('it is ending');
   };
+  const refuseIfTakenOver = (): void => {
+    if (spec.takeover) throw new Error('a person has taken it over, and only they can end or suspend it; answer them');
+  };
   const afterLastCall = (action: () => void): void => {
     // An agent would take the answer to its model: a request that is paid for and then cut off.
     if (spec.harness.agent) childServer.withholdAnswers();
@@ -55,6 +58,7 @@ export function requestHandlers(attempt: LiveAttempt): RequestHandlers {
         .then(() => null),
     adopt: ({ from, to }) => opening.then(refuseIfEnding).then(() => workspace.adopt(from, to)),
     exit: async ({ status, summary = inbox.after(-1)[0]?.text, output }) => {
+      refuseIfTakenOver();
       const outcome: Outcome = {
         kind: status,
         summary,
@@ -74,6 +78,7 @@ export function requestHandlers(attempt: LiveAttempt): RequestHandlers {
     },
     suspend: async (outcome) => {
       refuseIfEnding();
+      refuseIfTakenOver();
       return (outcome.kind === 'suspended' || conversation.current.id !== undefined) && leave(outcome);
     },
     instruct: async (message) => {

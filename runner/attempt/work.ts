@@ -17,6 +17,7 @@ import type { Inbox } from './inbox';
 import { timed } from './phases';
 import type { RunEnvironment } from './run-environment';
 import { runSession } from './session';
+import { runTakeover } from './takeover';
 
 export interface WorkOptions {
   context: HarnessContext;
@@ -26,6 +27,8 @@ export interface WorkOptions {
   begun: boolean;
   inbox: Inbox;
   conversation: ConversationKeeper;
+  /** Saves the end of a turn that another is about to follow. */
+  keepTurn(outcome: Outcome): Promise<void>;
   /** Notes how the attempt would end, in case the runner dies before it does. */
   noteOutcome(outcome: Outcome): void;
 }
@@ -53,16 +56,20 @@ export class Work {
     const setupFailure = await setUpStep(context, boot, runEnv);
     // A conflict in a lock file breaks setup, and so can the work that a repair or a follow-up is there to mend.
     const mayMend = spec.harness.agent && (conflicts.length > 0 || !!(spec.earlierTask && spec.snapshot));
-    if (setupFailure && !mayMend) return { kind: 'failed', reason: `setup failed with ${setupFailure}` };
+    if (setupFailure && !mayMend && !spec.takeover)
+      return { kind: 'failed', reason: `setup failed with ${setupFailure}` };
     if (spec.cwd && !spec.finished && !(await context.shell.succeeds(`test -d ${shellQuote(context.cwd)}`)))
       return {
         kind: 'fatal',
         reason: `cwd: the checkout has no folder "${spec.cwd}"; name one from the top of the repo`,
       };
     if (spec.isSession) return runSession(context, boot, inbox);
-    const task = await inbox.prompt(signal);
     await conversation.restore();
-    const situation: Situation = { spec, conflicts, begun, setupFailure };
+    if (spec.takeover) return runTakeover(context, boot, conversation.current.id);
+    const task = await inbox.prompt(signal);
+    const situation: Situation = { spec, conflicts, begun, setupFailure, followsTakeover: spec.followsTakeover };
+    const keepTurn = (outcome: Outcome, reason = 'an instruction came'): Promise<void> =>
+      this.options.keepTurn({ ...outcome, reason });
 
     let finished: Outcome | undefined = spec.finished && { ...spec.finished, kind: 'succeeded' };
     for (let feedback: string | undefined; ; situation.begun = true) {
@@ -72,6 +79,7 @@ export class Work {
       const outcome =
         finished ??
         (await (spec.harness.agent ? this.agentTurn(harness, situation, feedback) : this.scriptTurn(harness, task)));
+      if (!finished) situation.followsTakeover = false;
       finished = undefined;
       signal.throwIfAborted();
       if (outcome.contextFull) conversation.update({ id: undefined });
@@ -82,18 +90,25 @@ export class Work {
       }
       if (outcome.kind !== 'succeeded') return outcome;
       feedback = undefined;
-      if (this.hasUnheard()) continue;
+      if (this.hasUnheard()) {
+        await keepTurn(outcome);
+        continue;
+      }
 
       const { output, fault: mismatch } = await readOutput(context, outcome);
       if (!mismatch && !spec.check && !spec.harness.agent) this.options.noteOutcome({ ...outcome, output });
       const { fault, pending, needsCleanCheck } = mismatch ? { fault: mismatch } : await this.judge(!!setupFailure);
       signal.throwIfAborted();
-      if (!fault && this.hasUnheard()) continue;
+      if (!fault && this.hasUnheard()) {
+        await keepTurn(outcome);
+        continue;
+      }
       if (!fault)
         return pending ? awaitingChildren({ ...outcome, output }, pending) : { ...outcome, output, needsCleanCheck };
       const { failedChecks } = conversation.current;
       if (!spec.harness.agent || failedChecks >= spec.checkAttempts)
         return { kind: 'failed', summary: outcome.summary, answer: outcome.answer, reason: fault.reason };
+      await keepTurn(outcome, fault.reason);
       conversation.update({ failedChecks: failedChecks + 1 });
       context.log.print('system', `${fault.reason}; back to the agent (${failedChecks + 1} of ${spec.checkAttempts})`);
       feedback = fault.feedback;
@@ -141,7 +156,9 @@ export class Work {
 
   private hasUnheard(): boolean {
     const { context, inbox, conversation } = this.options;
-    return context.spec.harness.agent && inbox.after(conversation.current.heard).length > 0;
+    const { harness, finished } = context.spec;
+    // A person can have finished a task that the agent was never told.
+    return harness.agent && inbox.after(Math.max(conversation.current.heard, finished ? 0 : -1)).length > 0;
   }
 
   /** A script takes no messages, so its instructions are written to a file that it can read. */

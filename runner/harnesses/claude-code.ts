@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Tokens } from '../../core/budgets/prices';
 import { isAtLeast } from '../../core/harnesses/versions';
-import type { BuiltIn, Interactive, Turn } from './harness';
+import type { BuiltIn, HarnessContext, Interactive } from './harness';
 import { commandCall, commandFiles } from './shared/commands';
 import { AGENT } from './shared/facts';
 import { lostConversation } from './shared/faults';
@@ -95,6 +95,7 @@ async function prepare(watcher: Watcher): Promise<Interactive> {
       // Keeps the git status out of the system prompt, so that other runs hit its cache.
       '--exclude-dynamic-system-prompt-sections',
       ...(spec.model?.vendorId ? [`--model=${spec.model.vendorId}`] : []),
+      ...(spec.effort ? [`--effort=${spec.effort}`] : []),
     ],
     env: {
       ...env,
@@ -107,11 +108,11 @@ async function prepare(watcher: Watcher): Promise<Interactive> {
   };
 }
 
-async function resumeFlags(turn: Turn): Promise<string[]> {
-  if (!turn.resume) return [];
-  const version = await versionOfCli(turn);
+async function resumeFlags(context: HarnessContext, id: string | undefined): Promise<string[]> {
+  if (!id) return [];
+  const version = await versionOfCli(context);
   const hasSwitch = version && isAtLeast(version, ACCOUNT_SWITCH_SINCE);
-  return [`--resume=${turn.resume}`, ...(hasSwitch ? ['--allow-account-switch'] : [])];
+  return [`--resume=${id}`, ...(hasSwitch ? ['--allow-account-switch'] : [])];
 }
 
 export const claudeCode: BuiltIn = {
@@ -142,6 +143,7 @@ export const claudeCode: BuiltIn = {
   },
 
   runsCommands: true,
+  setsEffort: true,
   run: supervised(async (agent, turn) => {
     agent.startsSlowly = true;
     const { argv, env } = await prepare(agent);
@@ -150,7 +152,7 @@ export const claudeCode: BuiltIn = {
     env.BASH_MAX_TIMEOUT_MS = String(Math.ceil(turn.spec.timeouts.toolSilenceSeconds * 1000));
     const say = (uuid: string, content: string | Block[]): void =>
       agent.send({ type: 'user', uuid, message: { role: 'user', content } });
-    const resume = await resumeFlags(turn);
+    const resume = await resumeFlags(turn, turn.resume);
     return agent.run({ argv: [...argv, ...HEADLESS, ...resume], env, onEvent: reader(agent) }, () => {
       const called = commandCall(turn);
       // Claude Code looks for a command in the last block alone, so what we add is not taken for arguments.
@@ -161,7 +163,7 @@ export const claudeCode: BuiltIn = {
     });
   }),
 
-  async interactive(context) {
+  async interactive(context, resume) {
     const { argv, env } = await prepare(unwatched(context));
     const answered = {
       hasCompletedOnboarding: true,
@@ -174,7 +176,7 @@ export const claudeCode: BuiltIn = {
     };
     await writeHome(context, { '.claude.json': JSON.stringify(answered) });
     const settings = { skipDangerousModePermissionPrompt: true, enableAllProjectMcpServers: true };
-    return { argv: [...argv, '--settings', JSON.stringify(settings)], env };
+    return { argv: [...argv, '--settings', JSON.stringify(settings), ...(await resumeFlags(context, resume))], env };
   },
 };
 

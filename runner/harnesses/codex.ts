@@ -1,5 +1,6 @@
 import { stringify } from 'smol-toml';
 import { messageOf } from '../../core/errors';
+import { type Effort, nearestEffort } from '../../core/runs/effort';
 import { codexServers } from './codex-servers';
 import type { BuiltIn, Interactive } from './harness';
 import { AGENT } from './shared/facts';
@@ -12,6 +13,9 @@ import { unwatched, type Watcher } from './shared/model-relay';
 import { Rpc, type RpcMessage } from './shared/rpc';
 import { skillFiles } from './shared/skills';
 import { type Supervisor, supervised } from './shared/supervisor';
+
+/** For a model that Codex does not list, and for a terminal. */
+const USUAL_EFFORTS = ['low', 'medium', 'high', 'xhigh'];
 
 const STATUS_OF_ERROR: Record<string, number> = {
   unauthorized: 401,
@@ -74,6 +78,7 @@ async function prepare(watcher: Watcher): Promise<Interactive> {
   const { servers, flags } = await codexServers(context);
   const config = {
     model: spec.model?.vendorId,
+    model_reasoning_effort: spec.effort && nearestEffort(spec.effort, USUAL_EFFORTS),
     model_provider: 'metaprompt',
     model_providers: { metaprompt: provider },
     chatgpt_base_url: accountUrl,
@@ -124,6 +129,7 @@ export const codex: BuiltIn = {
     conversationPaths: ['.codex/sessions'],
   },
 
+  setsEffort: true,
   run: supervised(async (agent) => {
     agent.startsSlowly = true;
     const state: State = {};
@@ -136,7 +142,10 @@ export const codex: BuiltIn = {
     });
   }),
 
-  interactive: (context) => prepare(unwatched(context)),
+  async interactive(context, resume) {
+    const { argv, env } = await prepare(unwatched(context));
+    return { argv: resume ? [...argv, 'resume', '--', resume] : argv, env };
+  },
 };
 
 interface State {
@@ -147,7 +156,7 @@ async function converse(agent: Supervisor, rpc: Rpc, state: State): Promise<void
   const { turn } = agent;
   await rpc.call('initialize', { clientInfo: { name: 'metaprompt', version: '1' } });
   agent.send({ method: 'initialized' });
-  type Opened = { thread: { id: string } };
+  type Opened = { thread: { id: string }; model: string };
   const settings = { cwd: turn.cwd, model: turn.spec.model?.vendorId };
   const opened = turn.resume
     ? await rpc
@@ -161,10 +170,19 @@ async function converse(agent: Supervisor, rpc: Rpc, state: State): Promise<void
   const threadId = opened.thread.id;
   state.threadId = threadId;
   const input = (text: string): object => ({ threadId, input: [{ type: 'text', text }] });
-  const started = await rpc.call<{ turn: { id: string } }>('turn/start', input(turn.prompt));
+  const effort = turn.spec.effort && (await effortFor(rpc, opened.model, turn.spec.effort));
+  const started = await rpc.call<{ turn: { id: string } }>('turn/start', { ...input(turn.prompt), effort });
   agent.acceptInstructions((text, id) =>
     rpc.call('turn/steer', { ...input(text), expectedTurnId: started.turn.id, clientUserMessageId: id }),
   );
+}
+
+/** The API refuses a level that the model lacks. */
+async function effortFor(rpc: Rpc, model: string, wanted: Effort): Promise<Effort | undefined> {
+  type Listed = { data: { model: string; supportedReasoningEfforts: { reasoningEffort: string }[] }[] };
+  const listed = await rpc.call<Listed>('model/list', { includeHidden: true }).catch(() => undefined);
+  const levels = listed?.data.find((each) => each.model === model)?.supportedReasoningEfforts;
+  return nearestEffort(wanted, levels?.map(({ reasoningEffort }) => reasoningEffort) ?? USUAL_EFFORTS);
 }
 
 function reader(agent: Supervisor, state: State): (message: RpcMessage<Params>) => boolean {

@@ -171,5 +171,8 @@ export const cursor: BuiltIn = {
     );
   }),
 
-  interactive: prepare,
+  async interactive(context, resume) {
+    const { argv, env } = await prepare(context);
+    return { argv: resume ? [...argv, '--resume', resume] : argv, env };
+  },
 };

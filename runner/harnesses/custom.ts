@@ -34,6 +34,7 @@ async function prepare(watcher: Watcher, values: Record<string, string>): Promis
   const { spec, command } = context;
   const all: Record<string, string> = {
     model: spec.model?.vendorId ?? '',
+    effort: spec.effort ?? '',
     systemFile: context.share('system.md', spec.systemText),
     mcpConfig: context.share('mcp.json', mcpJson(context)),
     ...values,
@@ -47,6 +48,7 @@ async function prepare(watcher: Watcher, values: Record<string, string>): Promis
       METAPROMPT_SYSTEM_FILE: all.systemFile as string,
       METAPROMPT_MCP_CONFIG: all.mcpConfig as string,
       METAPROMPT_VENDOR_MODEL: all.model as string,
+      METAPROMPT_EFFORT: all.effort as string,
       METAPROMPT_DISALLOWED_TOOLS: spec.harness.disallowedTools?.join() ?? '',
     },
   };
@@ -63,6 +65,7 @@ function whyTooLong(harness: string, argv: string[]): string | undefined {
 export const custom: Adapter = {
   files: (context) => prefixFiles(context, true),
 
+  setsEffort: true,
   run: supervised(async (agent, turn) => {
     const { prompt, resume, spec } = turn;
     const session = resume ?? randomUUID();
@@ -81,5 +84,5 @@ export const custom: Adapter = {
     return agent.meter.estimateDuring(spec.systemText + prompt, running);
   }),
 
-  interactive: (context) => prepare(unwatched(context), { session: randomUUID() }),
+  interactive: (context, resume) => prepare(unwatched(context), { session: resume ?? randomUUID() }),
 };

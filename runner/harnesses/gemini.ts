@@ -151,7 +151,10 @@ export const gemini: BuiltIn = {
     });
   }),
 
-  interactive: (context) => prepare(unwatched(context), ['invoke_agent']),
+  async interactive(context, resume) {
+    const { argv, env } = await prepare(unwatched(context), ['invoke_agent']);
+    return { argv: resume ? [...argv, `--resume=${resume}`] : argv, env };
+  },
 };
 
 /** Gemini CLI reads no input in mid-turn, so a hook adds instructions to a tool's result when a file flags them. */

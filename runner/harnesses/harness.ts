@@ -99,7 +99,10 @@ export interface Adapter {
   runsCommands?: boolean;
   /** Files that the CLI needs in the workspace, or below `~/`. */
   files?(context: HarnessContext): Promise<Files>;
-  interactive?(context: HarnessContext): Promise<Interactive>;
+  /** It passes the run's `effort` on to its CLI. */
+  setsEffort?: boolean;
+  /** `resume` is the conversation to open. */
+  interactive?(context: HarnessContext, resume?: string): Promise<Interactive>;
 }
 
 export interface BuiltIn extends Adapter {

@@ -32,20 +32,22 @@ export function harnessFor(facts: HarnessFacts): Harness | undefined {
   if (!adapter) return undefined;
   return async (turn) => {
     const command = commandOf(turn, turn.resume ? facts.resumeCommand : undefined);
+    if (turn.spec.effort && !adapter.setsEffort && !turn.resume)
+      turn.log.print('system', `${facts.name} has no setting for effort, and uses its own`);
     const called = !adapter.runsCommands && commandCall(turn);
     const prompt = called ? called.text + called.rest : turn.prompt;
     return withFiles(turn, await filesOf(adapter, turn), () => adapter.run({ ...turn, command, prompt }));
   };
 }
 
-export function interactiveFor(facts: HarnessFacts): ((context: HarnessContext) => Promise<Interactive>) | undefined {
+export function interactiveFor(facts: HarnessFacts): Adapter['interactive'] {
   return adapterFor(facts)?.interactive && prepareInteractive;
 }
 
-async function prepareInteractive(context: HarnessContext): Promise<Interactive> {
+async function prepareInteractive(context: HarnessContext, resume?: string): Promise<Interactive> {
   const facts = context.spec.harness;
   const adapter = adapterFor(facts);
   if (!adapter?.interactive) throw new Error(`harness ${facts.name} has no interactive mode`);
   await placeFiles(context, await filesOf(adapter, context));
-  return adapter.interactive({ ...context, command: commandOf(context, facts.interactiveCommand) });
+  return adapter.interactive({ ...context, command: commandOf(context, facts.interactiveCommand) }, resume);
 }

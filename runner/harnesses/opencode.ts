@@ -4,6 +4,7 @@ import { messageOf } from '../../core/errors';
 import { BEDROCK, openCodeConfigOf, type ProviderLogin } from '../../core/harnesses/opencode-providers';
 import { splitFrontMatter } from '../../core/harnesses/slash-commands';
 import { parseJson } from '../../core/json';
+import { nearestEffort } from '../../core/runs/effort';
 import { shellQuote } from '../../core/text';
 import type { BuiltIn, HarnessContext } from './harness';
 import { commandFiles } from './shared/commands';
@@ -158,6 +159,7 @@ export const opencode: BuiltIn = {
     conversationPaths: ['.local/share/opencode/opencode.db*'],
   },
 
+  setsEffort: true,
   run: supervised(async (agent, turn) => {
     const state: State = {};
     const { env, ...providers } = await prepare(agent);
@@ -180,7 +182,10 @@ export const opencode: BuiltIn = {
     return { ...outcome, kind: 'failed', conversationLost: true };
   }),
 
-  interactive: async (context) => ({ argv: context.command, env: (await prepare(unwatched(context))).env }),
+  async interactive(context, resume) {
+    const { env } = await prepare(unwatched(context));
+    return { argv: resume ? [...context.command, `--session=${resume}`] : context.command, env };
+  },
 };
 
 interface State {
@@ -191,8 +196,9 @@ interface State {
 async function converse(agent: Supervisor, rpc: Rpc, state: State): Promise<void> {
   const { turn, meter } = agent;
   type Cost = { input: number; output: number; cache: { read: number; write: number } };
-  type Listed = { providers: { id: string; models: Record<string, { cost: Cost }> }[] };
-  const prices = (await rpc.call<Listed>('GET /config/providers', {})).providers.flatMap(({ id, models }) =>
+  type Listed = { providers: { id: string; models: Record<string, { cost: Cost; variants?: object }> }[] };
+  const { providers } = await rpc.call<Listed>('GET /config/providers', {});
+  const prices = providers.flatMap(({ id, models }) =>
     Object.entries(models).flatMap(([model, { cost }]) =>
       cost?.input ? [[`${id}/${model}`, { ...cost, cacheRead: cost.cache?.read, cacheWrite: cost.cache?.write }]] : [],
     ),
@@ -219,8 +225,13 @@ async function converse(agent: Supervisor, rpc: Rpc, state: State): Promise<void
   };
   const session = turn.resume ?? (await rpc.call<{ id: string }>('POST /session', fresh)).id;
   state.session = session;
+  // OpenCode calls a level of effort a variant, and ignores one that the model lacks.
+  const { effort, model } = turn.spec;
+  const [, providerId, modelId = ''] = /^([^/]+)\/(.+)$/.exec(model?.vendorId ?? '') ?? [];
+  const variants = providers.find(({ id }) => id === providerId)?.models[modelId]?.variants;
+  const variant = effort && (nearestEffort(effort, Object.keys(variants ?? {})) ?? effort);
   const say = (text: string, metadata?: object): Promise<unknown> =>
-    rpc.call(`POST /session/${session}/prompt_async`, { parts: [{ type: 'text', text, metadata }] });
+    rpc.call(`POST /session/${session}/prompt_async`, { variant, parts: [{ type: 'text', text, metadata }] });
   await say(turn.prompt);
   agent.acceptInstructions((text, id) => say(text, { instruction: id }));
 }

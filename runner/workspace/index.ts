@@ -228,6 +228,16 @@ export class Workspace {
     });
   }
 
+  /** Uploads the files as a snapshot outside the run's history. Returns nothing if another run could not start from them. */
+  async saveAside(): Promise<Pick<Saved, 'snapshot'> | undefined> {
+    const survey = await this.settle();
+    const { loss, dropped, operations, secrets } = survey;
+    if (loss || dropped.length || secrets?.leaks.length || operations.some((each) => each !== 'merge'))
+      return undefined;
+    const { snapshot } = await this.tasks.run(() => this.snapshot(survey, SO_FAR, 'turn'));
+    return { snapshot };
+  }
+
   /** Uploads the work at the end of an attempt. */
   save(summary: string): Promise<Saved> {
     return this.tasks.run(() =>
@@ -352,7 +362,7 @@ export class Workspace {
     return searchesSecrets ? searchForSecrets({ ...this.options, contents, since: this.head, base }, survey) : survey;
   }
 
-  private async snapshot(survey: Survey, summary: string): Promise<Saved> {
+  private async snapshot(survey: Survey, summary: string, ref = 'snapshot'): Promise<Saved> {
     const { conflicts } = survey;
     const commit = (mustBeNew: boolean): Promise<string> =>
       commitSurvey(this.options.shell, survey, this.head, this.subject(summary), mustBeNew);
@@ -361,7 +371,7 @@ export class Workspace {
     if (head === this.head && this.superseded) head = await commit(true);
     if (head === this.head) return { survey };
     const snapshot = { id: newId('snap'), head, parentId: this.last?.id, conflicts };
-    await this.upload(snapshot, 'snapshot');
+    await this.upload(snapshot, ref);
     return { snapshot, survey };
   }
 

@@ -3,6 +3,7 @@ import { ledgerTokenFor } from '../../core/host/ids';
 import { type LaunchSpec, PROTOCOL, RUNNER_FIELDS, type Snapshot } from '../../core/protocol/runner';
 import type { Attempt } from '../../core/runs/attempt';
 import { pickFields } from '../../core/runs/definition';
+import { fallbacksLeft } from '../../core/runs/fallback';
 import { finalRole } from '../../core/runs/origin';
 import { briefingOf } from '../../core/runs/rollup';
 import { labelOf, type RunRecord } from '../../core/runs/run';
@@ -17,6 +18,7 @@ import { findRuns, getPrompt } from '../../store/runs/runs';
 import type { ServiceContext } from '../context';
 import { readCopies } from '../repos/copies';
 import { repoSpecOf } from '../repos/repo-spec';
+import { handoverOf } from './fallback';
 import { harnessSpecOf } from './harness-spec';
 import { networkSpecOf } from './network-spec';
 import { secretValues } from './secrets';
@@ -47,7 +49,7 @@ export async function launchSpecOf(context: ServiceContext, run: RunRecord, atte
   const earlierTask = continued && (await getPrompt(database, continued));
   const started = run.startSnapshotId === run.snapshotId ? snapshot : await snapshotOf(database, run.startSnapshotId);
   const start = started?.head ?? repo.base;
-  const finished = attempts.findLast(({ outcome }) => outcome && !INTERRUPTIONS.includes(outcome.kind))?.outcome;
+  const finished = attempts.findLast((other) => !isInterrupted(other))?.outcome;
   const unenforced = definition.network && whyNetworkIsOpen(config);
   await repo.loadBase();
   const holdsSecrets = mayHoldSecrets(config, run);
@@ -55,6 +57,7 @@ export async function launchSpecOf(context: ServiceContext, run: RunRecord, atte
   const copies = attempt.salvage ? [] : await readCopies(context, run);
   // Work that has succeeded has been searched already.
   const startsUnsearched = !!run.originRunId || before.some(({ status }) => status !== 'succeeded');
+  const deadlineSeconds = attempt.takenOver ? undefined : definition.activeDeadlineSeconds;
   return {
     protocol: PROTOCOL,
     label: labelOf(run),
@@ -63,7 +66,15 @@ export async function launchSpecOf(context: ServiceContext, run: RunRecord, atte
     prompt,
     earlierTask,
     isSession: run.kind === 'session',
-    briefing: briefingOf([...followed, ...before], config.limits.maxRollupBytes),
+    takeover: attempt.takenOver
+      ? { by: run.takeover?.by ?? run.owner, hasTask: run.origin.kind !== 'takeover' }
+      : undefined,
+    followsTakeover: attempts.findLast((other) => other.endedAt && (other.takenOver || !isInterrupted(other)))
+      ?.takenOver,
+    hasFallback: fallbacksLeft(run).length > 0 || undefined,
+    handover: await handoverOf(database, run),
+    // How a forked run ended is no part of the fork's past.
+    briefing: briefingOf([...(run.origin.kind === 'fork' ? [] : followed), ...before], config.limits.maxRollupBytes),
     inputs: Object.fromEntries(
       before.map((step) => [
         labelOf(step),
@@ -98,13 +109,17 @@ export async function launchSpecOf(context: ServiceContext, run: RunRecord, atte
     snapshot,
     checkpoint,
     ledgerToken: attempt.remoteProxy ? undefined : ledgerTokenFor(launchSecret, run.id, attempt.attempt),
-    deadlineMs: definition.activeDeadlineSeconds && definition.activeDeadlineSeconds * 1000 - activeMsOf(attempts),
+    deadlineMs: deadlineSeconds && deadlineSeconds * 1000 - activeMsOf(attempts),
     salvage: attempt.salvage || attempt.stopping || run.killReason !== undefined,
     previous: attempts.find((other) => other.attempt === attempt.attempt - 1)?.outcome?.kind,
     log,
     limits: config.limits,
     traced: database.events.listenerCount('phasesReported') > 0,
   };
+}
+
+function isInterrupted({ outcome }: Attempt): boolean {
+  return !outcome || INTERRUPTIONS.includes(outcome.kind);
 }
 
 async function snapshotOf(database: ServiceContext['database'], id: string | undefined): Promise<Snapshot | undefined> {

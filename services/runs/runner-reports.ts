@@ -1,6 +1,7 @@
 // What the plane does with the reports of a runner. Any report may arrive twice.
 
 import { isReached } from '../../core/budgets/budget';
+import type { Limits } from '../../core/config/limits';
 import { Refusal } from '../../core/errors';
 import { sha256 } from '../../core/host/ids';
 import type { Claim, Completion, LaunchSpec, NewSnapshot, SideReport } from '../../core/protocol/runner';
@@ -18,8 +19,11 @@ import { promoteCheckpoint, setCheckpoint, setConversation } from '../../store/r
 import { appendSystemLine } from '../../store/runs/logs';
 import { lockRun } from '../../store/runs/runs';
 import { findAwaitedChildren } from '../../store/runs/spawn-groups';
+import { insertTurn } from '../../store/runs/turns';
 import type { ServiceContext } from '../context';
+import { switchIfUnavailable } from './fallback';
 import { launchSpecOf } from './launch-spec';
+import { settleTakeover } from './takeover';
 
 /** Gives an attempt to the runner that asks for it. Throws `attemptIsOver` if it has ended or is another runner's. */
 export async function acceptClaim(context: ServiceContext, claim: Claim): Promise<LaunchSpec> {
@@ -77,8 +81,10 @@ async function recordSideWork(transaction: Transaction, run: RunRecord, report: 
 }
 
 export async function recordCheckpoint(transaction: Transaction, run: RunRecord, report: Checkpoint): Promise<void> {
-  const { snapshot, conversation, ...sideReport } = report;
+  const { snapshot, conversation, turn, ...sideReport } = report;
   if (conversation) await setConversation(transaction, run.id, conversation);
+  if (turn?.snapshot) await storeSnapshot(transaction, run, turn.snapshot);
+  if (turn) await insertTurn(transaction, run.id, turn.key, { ...turn, snapshotId: turn.snapshot?.id });
   await recordSideWork(transaction, run, sideReport);
   if (!snapshot) return;
   await storeSnapshot(transaction, run, snapshot);
@@ -90,6 +96,7 @@ export async function recordCompletion(
   run: RunRecord,
   attempt: number,
   report: Completion,
+  limits: Limits,
 ): Promise<void> {
   const { snapshot, conversation, side, workspaceId, unsaved, phases, ...outcome } = report;
   if (conversation) await setConversation(transaction, run.id, conversation);
@@ -99,8 +106,16 @@ export async function recordCompletion(
     const branches = listed(Object.keys(side.heads));
     await appendSystemLine(transaction, run.id, `kept beside the result, for "metaprompt apply": ${branches}`);
   }
-  const awaited = outcome.kind === 'succeeded' ? (await findAwaitedChildren(transaction, run)).map(({ id }) => id) : [];
-  const end = awaited.length ? awaitingChildren(outcome, awaited) : outcome;
+  // An agent that stops to wait has ended a turn, which can be forked with another answer.
+  if ((outcome.waitFor || outcome.questionId) && !outcome.finished)
+    await insertTurn(transaction, run.id, `attempt ${attempt}`, outcome);
+  let end = await settleTakeover(
+    transaction,
+    run,
+    await switchIfUnavailable(transaction, run, attempt, outcome, limits),
+  );
+  const awaited = end.kind === 'succeeded' ? (await findAwaitedChildren(transaction, run)).map(({ id }) => id) : [];
+  if (awaited.length) end = awaitingChildren(end, awaited);
   await endLockedAttempt(transaction, run.id, attempt, end, unsaved);
   if (phases) transaction.emit('phasesReported', { run, attempt, phases });
 }

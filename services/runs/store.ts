@@ -95,9 +95,9 @@ async function openGroups(transaction: Transaction, plan: RunPlan): Promise<void
 async function carryOver(transaction: Transaction, { runs, snapshot, snapshotCopies }: RunPlan): Promise<void> {
   if (snapshot) await insertSnapshot(transaction, snapshot);
   for (const [id, copyId] of snapshotCopies ?? []) await copySnapshot(transaction, id, copyId, runs[0].rootRunId);
-  for (const { id, originRunId, reuse, keepsConversation, conversationOf } of runs) {
+  for (const { id, originRunId, reuse, keepsConversation, conversationOf, conversation } of runs) {
     if (originRunId && reuse) await reuseRun(transaction, originRunId, id, reuse.startSnapshotId);
     if (originRunId && keepsConversation)
-      await copyConversation(transaction, conversationOf ?? originRunId, id, newId('conv'));
+      await copyConversation(transaction, conversationOf ?? originRunId, id, newId('conv'), conversation);
   }
 }

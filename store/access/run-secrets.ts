@@ -33,11 +33,12 @@ function modelKeysOf(config: Config, holders: readonly Holder[]): Fingerprint[] 
 export function mayHoldSecrets(config: Config, run: RunRecord): boolean {
   const { secrets, mcpServers, gates } = run.definition;
   if (gates) return false;
-  const harness = harnessesOf(config).find(({ name }) => name === run.harness);
+  const used = [run.harness, ...(run.switches ?? []).map(({ from }) => from.harness)];
+  const harnesses = harnessesOf(config).filter(({ name }) => used.includes(name));
   const caller = callerOfRun(run);
   return (
     secrets.length + mcpServers.length > 0 ||
-    (!!harness && (secretVariablesOf(harness).length > 0 || !!harness.secrets?.length)) ||
+    harnesses.some((harness) => secretVariablesOf(harness).length > 0 || !!harness.secrets?.length) ||
     config.oidcApps.apps.some((app) => app.grant !== 'github-app' && canUse(caller, app))
   );
 }

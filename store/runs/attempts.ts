@@ -10,7 +10,7 @@ import { lockRun, queryRuns, RUN_COLUMNS } from './runs';
 const AWAY_MS = `away_ms + case when attempts.ended_at is null and seen_at < now() - interval '1 minute'
   then (extract(epoch from now() - seen_at) * 1000)::bigint else 0 end`;
 
-const COLUMNS = `run_id, attempt, salvage, remote_proxy, runner_hash, stopping, outcome, unsaved, created_at, launched_at, claimed_at,
+const COLUMNS = `run_id, attempt, salvage, remote_proxy, taken_over, runner_hash, stopping, outcome, unsaved, created_at, launched_at, claimed_at,
   seen_at, ended_at, ${AWAY_MS} as away_ms`;
 
 export function findAttempts(db: Queryable, runId: string): Promise<Attempt[]> {
@@ -47,10 +47,11 @@ export function lastOutcomeOf(attempts: readonly Attempt[]): Outcome | undefined
   return attempts.findLast(({ salvage }) => !salvage)?.outcome;
 }
 
-/** How long the ended attempts had a runner at work. */
+/** How long the ended attempts had a runner at work, which leaves out a person's time. */
 export function activeMsOf(attempts: readonly Attempt[]): number {
   return attempts.reduce(
-    (sum, { claimedAt = 0, seenAt = 0, endedAt, awayMs }) => sum + (endedAt ? seenAt - claimedAt - awayMs : 0),
+    (sum, { claimedAt = 0, seenAt = 0, endedAt, awayMs, takenOver }) =>
+      sum + (endedAt && !takenOver ? seenAt - claimedAt - awayMs : 0),
     0,
   );
 }
@@ -110,9 +111,10 @@ export async function claimAttempt(
 ): Promise<Attempt | undefined> {
   const [claimed] = await transaction.query<Attempt>(
     `update attempts set runner_hash = $3, harness_hash = case when not (salvage or stopping or $5) then $4 end,
+       taken_over = case when claimed_at is null then $6 else taken_over end,
        claimed_at = coalesce(claimed_at, now()), seen_at = now()
      where run_id = $1 and attempt = $2 and ended_at is null and coalesce(runner_hash, $3) = $3 returning ${COLUMNS}`,
-    [run.id, attempt, runnerHash, harnessHash, run.killReason !== undefined],
+    [run.id, attempt, runnerHash, harnessHash, run.killReason !== undefined, !!run.takeover],
   );
   if (claimed && !run.startedAt)
     await transaction.query('update runs set started_at = clock_timestamp() where id = $1', [run.id]);

@@ -27,7 +27,7 @@ export function promoteCheckpoint(db: Queryable, runId: string): Promise<string 
   );
 }
 
-/** Replaces the saved conversation. Its files, if it has any, are the blob that it names. */
+/** Replaces the saved conversation. Its files, if it has any, are the blob that it names, which a turn may name too. */
 export async function setConversation(
   transaction: Transaction,
   runId: string,
@@ -36,7 +36,11 @@ export async function setConversation(
   const replaced = (await findProgress(transaction, runId)).conversation?.blobId;
   await transaction.query('update runs set conversation = $2 where id = $1', [runId, conversation]);
   if (replaced && replaced !== conversation.blobId)
-    await transaction.query('delete from blob_chunks where blob_id = $1', [replaced]);
+    await transaction.query(
+      `delete from blob_chunks where blob_id = $1
+         and not exists (select from turns where run_id = $2 and conversation->>'blobId' = $1)`,
+      [replaced, runId],
+    );
 }
 
 /** Gives a new run a copy of another's conversation, as one that has yet to hear its prompt. */
@@ -45,13 +49,15 @@ export async function copyConversation(
   fromRunId: string,
   toRunId: string,
   blobId: string,
+  earlier?: Conversation,
 ): Promise<void> {
-  const { conversation } = await findProgress(transaction, fromRunId);
+  const conversation = earlier ?? (await findProgress(transaction, fromRunId)).conversation;
   if (!conversation?.id) return;
   const sql = 'insert into blob_chunks select $2, position, bytes from blob_chunks where blob_id = $1';
   await transaction.query(sql, [conversation.blobId, blobId]);
   await setConversation(transaction, toRunId, {
     id: conversation.id,
+    harness: conversation.harness,
     heard: -1,
     failedChecks: 0,
     blobId: conversation.blobId && blobId,

@@ -17,7 +17,7 @@ export const RUN_COLUMNS = `runs.id, runs.owner, runs.kind, runs.harness, runs.s
   runs.settings, runs.prompt is not null as has_prompt, runs.share, runs.usage, runs.summary, runs.reason,
   runs.kill_reason, runs.skipped, runs.snapshot_id, runs.host, runs.objects, runs.workspace_deleted, runs.log_seq, runs.created_at,
   runs.budget_usd, runs.continued_usage, runs.origin_run_id, runs.checkpoint_id, runs.start_snapshot_id, runs.warnings,
-  runs.updated_at, runs.started_at, runs.ended_at`;
+  runs.switches, runs.takeover, runs.updated_at, runs.started_at, runs.ended_at`;
 
 /** For a statement that returns `RUN_COLUMNS`. */
 export async function queryRuns<Run extends RunRecord = RunRecord>(

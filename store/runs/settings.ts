@@ -11,6 +11,8 @@ interface OriginKeys {
   swarm?: { id: string; agent?: number };
   queue?: Extract<RunOrigin, { queue: unknown }>['queue'];
   publicationId?: string;
+  forkedAt?: number;
+  byHand?: true;
   final?: 'check' | 'repair';
   candidateOf?: string;
   judge?: boolean;
@@ -50,7 +52,7 @@ export function toRow<Run extends Parts>({
 }
 
 export function fromRow<Run extends Parts>({ settings, cron, ...columns }: RunRow<Run>): Run {
-  const { swarm, queue, publicationId, final, candidateOf, judge, choice, ...withoutOrigin } = settings;
+  const { swarm, queue, publicationId, final, candidateOf, judge, choice, forkedAt, byHand, ...withoutOrigin } = settings;
   const { land, pr, notify, quiet, subagent, step, ...withoutDelivery } = withoutOrigin;
   const { trigger, writer, setupBase, protectCommit, authorRunId, inheritedGates, inheritedSnapshotId, ...definition } =
     withoutDelivery;
@@ -74,6 +76,8 @@ export function fromRow<Run extends Parts>({ settings, cron, ...columns }: RunRo
 
 function keysOf(origin: RunOrigin): OriginKeys {
   if ('swarmId' in origin) return { swarm: { id: origin.swarmId, ...('agent' in origin && { agent: origin.agent }) } };
+  if (origin.kind === 'fork') return { forkedAt: origin.turn };
+  if (origin.kind === 'takeover') return { byHand: true };
   if ('queue' in origin) return { queue: origin.queue };
   if ('jobId' in origin) return { publicationId: origin.jobId };
   if ('step' in origin) return { candidateOf: origin.step, judge: origin.kind === 'judge' || undefined };
@@ -83,6 +87,8 @@ function keysOf(origin: RunOrigin): OriginKeys {
 
 function originOf(keys: OriginKeys, continuesRun: boolean): RunOrigin {
   const { swarm, queue, publicationId, final, candidateOf, judge, choice } = keys;
+  if (keys.forkedAt !== undefined) return { kind: 'fork', turn: keys.forkedAt };
+  if (keys.byHand) return { kind: 'takeover' };
   if (swarm?.agent) return { kind: 'swarm-turn', swarmId: swarm.id, agent: swarm.agent };
   if (swarm) return { kind: 'swarm-done-check', swarmId: swarm.id };
   if (queue) return { kind: continuesRun ? 'queue-repair' : 'queue-check', queue };

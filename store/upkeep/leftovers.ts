@@ -34,6 +34,7 @@ const LEFTOVERS = ({ auditDays }: Config): Record<string, Leftover> => ({
         and not exists (select from snapshots where id = blob.blob_id)
         and not exists (select from history_packs where id = blob.blob_id)
         and not exists (select from lfs_objects where oid = substr(blob.blob_id, 5))
+        and not exists (select from turns where conversation->>'blobId' = blob.blob_id)
         and not exists (select from runs where conversation->>'blobId' = blob.blob_id))`,
   },
   // A run that has ended has no token with which to send a call again.

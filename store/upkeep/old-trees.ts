@@ -105,7 +105,9 @@ export async function deleteTrees(transaction: Transaction, rootRunIds: readonly
 
 export async function deleteConversations(db: Queryable, runIds: readonly string[]): Promise<void> {
   await db.query(
-    `delete from blob_chunks where blob_id = any(array(select conversation->>'blobId' from runs where id = any($1)))`,
+    `with gone as (delete from turns where run_id = any($1) returning conversation)
+     delete from blob_chunks where blob_id = any(array(
+       select conversation->>'blobId' from runs where id = any($1) union select conversation->>'blobId' from gone))`,
     [runIds],
   );
 }

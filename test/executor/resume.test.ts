@@ -10,7 +10,8 @@ const limits = {
   maxAttempts: 3,
   maxWaitFor: 2,
 };
-const plane = usePlane({ config: { harnesses: FAKE_HARNESSES, limits } });
+const spare = { name: 'spare', command: ['sh', '-c', 'cat > told; echo finished'] };
+const plane = usePlane({ config: { harnesses: [...FAKE_HARNESSES, spare], limits } });
 const SUSPEND_FOR_IDS = 'metaprompt call self.suspend "{\\"waitFor\\":$ids}"';
 const GATED_CHILD = spawnLine([{ prompt: `${gate('go')}; echo child > child; echo child is done` }], {
   party: 'inherit',
@@ -183,5 +184,27 @@ test('a step must give a value that matches its outputSchema, and later steps re
   expect(await plane.request('run.create', { harness: 'stub', outputSchema: { type: 'nonsense' } })).toMatchObject({
     status: 400,
     message: expect.stringContaining('not a valid JSON Schema'),
+  });
+});
+
+test("a pipeline's fallback goes on with an agent's files, and a fork at its start has the first agent again", async () => {
+  const prompt = turns(`echo half > half; echo did-$((6*7)); echo 'Error: credit balance is too low' >&2; exit 1`);
+  const { root, steps } = await plane.pipeline(
+    [
+      { id: 'build', ...FAKE, prompt },
+      { id: 'after', after: ['build'], prompt: 'cat half; grep -x did-42 told' },
+    ],
+    { fallback: ['spare'] },
+  );
+  expect(root.status).toBe('succeeded');
+  expect(steps.build).toMatchObject({ harness: 'spare', attempt: 2, switches: [{ from: FAKE }] });
+  expect(steps.after.fallback).toBeUndefined();
+
+  const fork = await plane.call('run.fork', { runId: steps.build.id, at: 0, prompt: 'Start over.' });
+  expect(fork).toMatchObject({ ...FAKE, fallback: [{ harness: 'spare' }] });
+  await plane.wait(fork.id);
+  expect(await plane.request('run.fork', { runId: steps.build.id, at: 2, prompt: 'x' })).toMatchObject({
+    status: 400,
+    message: expect.stringContaining('that has ended is 1'),
   });
 });

@@ -30,6 +30,8 @@ export function programOnTerminal(argv, env, { rows = 30, cols = 120 } = {}) {
       return lines.join('\n').trimEnd().split('\n');
     },
     type: (keys) => child.stdin.write(keys),
+    /** Closes the terminal, as a lost connection does. */
+    hangUp: () => child.kill('SIGKILL'),
     until: (text) => expect.poll(() => stripVTControlCharacters(raw)).toMatch(text),
     exited: new Promise((resolve) => child.once('close', resolve)),
   };

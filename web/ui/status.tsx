@@ -11,7 +11,7 @@ const LOOKS: [Tone, IconName, string[]][] = [
   ['bad', 'cross', ['failed', 'fatal', 'lost', 'deadline', 'did not land', 'cannot start']],
   ['busy', 'spinner', ['running', 'pending', 'testing', 'pushing', 'repairing', 'landing', 'stopping']],
   ['held', 'alert', ['needs approval', 'needs an answer', 'over budget', 'held']],
-  ['held', 'pause', ['suspended', 'paused', 'throttled']],
+  ['held', 'pause', ['suspended', 'paused', 'throttled', 'switched', 'handed-back']],
   ['idle', 'slash', ['cancelled', 'stopped', 'interrupted', 'closed', 'retired', 'skipped']],
   ['idle', 'clock', ['queued', 'waiting']],
 ];

@@ -11,6 +11,7 @@ import { excerpt, hintWarnings, listing, note, plainText, result, wantsJson } fr
 import { noteShown } from '../../questions/shown';
 import { drawTree, elapsed } from '../../tree';
 import { explainInterrupt, watchTree } from '../../watch';
+import { describeAgents, describeTurns } from './turns';
 
 export async function ls(
   flags: ClientOptions & { all?: boolean; status?: Run['status']; limit: number; search?: string },
@@ -61,7 +62,7 @@ function describeMove(runId: string, moved: NonNullable<Answer<'run.get'>['moved
 
 export async function show(runId: string, flags: ClientOptions & { once?: boolean }): Promise<void> {
   const client = new Client(flags);
-  const run = await client.call('run.get', { runId, summaryTree: true, compare: true });
+  const run = await client.call('run.get', { runId, summaryTree: true, compare: true, turns: true });
   const tree = await client.call('job.progress', { runIds: [runId], depth: 'tree' });
   // An older plane does not have this tool.
   const inspected = await client.call('run.inspect', { runId }).catch(() => undefined);
@@ -77,6 +78,9 @@ export async function show(runId: string, flags: ClientOptions & { once?: boolea
       `${run.repo} at ${(run.uncommittedOn ?? run.sha)?.slice(0, 12)}${run.uncommittedOn ? ', with uncommitted work' : ''}`,
     Base: run.movedBase && describeMove(run.id, run.movedBase),
     Task: excerpt(run.prompt, 200),
+    Agent: describeAgents(run),
+    Takeover:
+      run.takeover && `by ${run.takeover.by}; return with "metaprompt takeover ${run.id}", or end it with --release`,
     Usage:
       inputTokens + outputTokens + costUsd + unpricedTokens > 0 &&
       `${inputTokens} tokens in, ${outputTokens} out, ${costInWords(run.usage)}`,
@@ -90,6 +94,7 @@ export async function show(runId: string, flags: ClientOptions & { once?: boolea
     Warnings: run.warnings
       .flatMap(({ kind, message }) => (kind === 'base-moved' && run.movedBase ? [] : `${kind}: ${message}`))
       .join('\n'),
+    Turns: describeTurns(run),
     Branches: run.sideBranches?.join('\n'),
     Temporal: run.temporalUrl,
   };

@@ -7,7 +7,7 @@ import { UsageError } from '../../errors';
 import { readPrompt } from '../../input';
 import { hintIfNoEffect, plainText, result } from '../../output';
 import { confirmingNewBranch } from '../../questions/new-branch';
-import { announce, conclude, hintIfCapped } from '../../watch';
+import { announce, conclude, explainInterrupt, hintIfCapped } from '../../watch';
 import { followLandingOf } from '../landing';
 import { readLog } from './logs';
 
@@ -53,11 +53,13 @@ export async function run(given: string, flags: RunFlags): Promise<void> {
   if (flags.land && !flags.detach) await followLandingOf(client, started.id);
 }
 
-export async function followRun(client: Client, started: Run & Effect, detach = false): Promise<void> {
+/** With `since`, it goes on from that line of a run that was not started just now. */
+export async function followRun(client: Client, started: Run & Effect, detach = false, since?: number): Promise<void> {
   if (detach) hintIfNoEffect(started);
   if (detach) return result(started, started.id);
-  announce(started);
-  for await (const lines of readLog(client, started.id, 0, true)) {
+  if (since === undefined) announce(started);
+  else explainInterrupt(started.id);
+  for await (const lines of readLog(client, started.id, since ?? 0, true)) {
     process.stderr.write(plainText(lines.map(({ chunk }) => chunk).join('')));
     for (const { stream, chunk } of lines) if (stream === 'system') hintIfCapped(chunk);
   }

@@ -29,9 +29,20 @@ export async function attach(runId: string, window: string, flags: ClientOptions
   if (!process.stdin.isTTY)
     throw new UsageError('attach needs a terminal; to send a session some text, use "metaprompt instruct"');
   await untilOpen(client, runId);
-  if (way.argv[0] === 'kubectl') attachToPod(await client.call('session.attach', { runId }), window);
-  else await attachHere(new Home(flags.home).path('runs', runId), window);
+  await connectTerminal(client, runId, window, flags);
   note(`The session goes on. Return with "metaprompt attach ${runId}", or close it with "metaprompt kill ${runId}".`);
+}
+
+/** Resolves when the terminal's connection ends. */
+export async function connectTerminal(
+  client: Client,
+  runId: string,
+  window: string,
+  flags: ClientOptions,
+): Promise<void> {
+  const way = await client.call('session.attach', { runId });
+  if (way.argv[0] === 'kubectl') attachToPod(way, window);
+  else await attachHere(new Home(flags.home).path('runs', runId), window);
 }
 
 async function untilOpen(client: Client, runId: string): Promise<void> {
@@ -40,7 +51,8 @@ async function untilOpen(client: Client, runId: string): Promise<void> {
     const logs: Answer<'run.logs'> = await client.call('run.logs', { runId, since: seq, follow: !open });
     const lines = logs[runId] ?? [];
     for (const { chunk } of lines)
-      open = chunk === 'the session is open\n' || (open && !/^attempt \d+ ended/.test(chunk));
+      open =
+        /^the (session|terminal of attempt \d+) is open\n$/.test(chunk) || (open && !/^attempt \d+ ended/.test(chunk));
     seq = lines.at(-1)?.seq ?? seq;
     if (lines.length) continue;
     const run = await client.call('run.get', { runId });
@@ -50,9 +62,20 @@ async function untilOpen(client: Client, runId: string): Promise<void> {
 }
 
 /** Built here from its parts, so that a plane cannot have this machine run anything else. */
-function attachToPod({ namespace, context, podName }: Answer<'session.attach'>, window: string): void {
+function attachToPod({ namespace, context, podName, argv }: Answer<'session.attach'>, window: string): void {
   const cluster = [...(context ? [`--context=${context}`] : []), `--namespace=${namespace}`];
-  const args = [...cluster, 'exec', '-it', `pod/${podName}`, '-c', 'harness', '--', '/workspace/.mp/attach', window];
+  const kind = argv.includes(`job/${podName}`) ? 'job' : 'pod';
+  const args = [
+    ...cluster,
+    'exec',
+    '-it',
+    `${kind}/${podName}`,
+    '-c',
+    'harness',
+    '--',
+    '/workspace/.mp/attach',
+    window,
+  ];
   const { error, status } = spawnSync('kubectl', args, { stdio: 'inherit' });
   if (error) throw new Error(`cannot run kubectl (${error.message}); install it, with access to the cluster`);
   if (status) throw new Error(`kubectl ended with exit code ${status}`);
@@ -60,7 +83,7 @@ function attachToPod({ namespace, context, podName }: Answer<'session.attach'>, 
 
 async function attachHere(folder: string, window: string): Promise<void> {
   if (!existsSync(folder))
-    throw new Error("the session is on another machine or home; attach from the plane's own, with its --home");
+    throw new Error("the terminal is on another machine or home; attach from the plane's own, with its --home");
   // A socket's path can hold only 107 bytes.
   process.chdir(folder);
   const { stdin, stdout } = process;

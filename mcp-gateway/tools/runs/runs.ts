@@ -4,17 +4,19 @@ import { pickFields } from '../../../core/runs/definition';
 import { childrenOf } from '../../../core/runs/rollup';
 import { id, strict, text } from '../../../core/schema';
 import { readableRun, refuseUnreadable, runNotFound, runReaderOf } from '../../../services/access/guards';
+import { forkableTurns } from '../../../services/runs/fork';
 import { findMovedBase, movedBase } from '../../../services/runs/moved-base';
 import { prepareSearch } from '../../../services/search';
 import { listRuns } from '../../../store/runs/lists';
 import { findChildren, findOutputs, findRunWithExtras } from '../../../store/runs/runs';
 import { searchRuns } from '../../../store/search/search';
-import { defineTool } from '../../mcp/tool';
+import { defineTool, shapedAs } from '../../mcp/tool';
 import {
   child,
   listedRun,
   runView,
   status,
+  turn,
   usage,
   viewRun,
   viewRuns,
@@ -36,15 +38,21 @@ export const runTools = [
         .boolean()
         .optional()
         .describe('Fetch its branch, and add movedBase if that has moved since it started.'),
+      turns: z.boolean().optional().describe('Add the turns that run.fork can start from.'),
     }),
-    output: runView.extend({ childrenDetail: z.array(child).optional(), movedBase: movedBase.optional() }),
-    async handle({ runId, summaryTree, compare }, call) {
+    output: runView.extend({
+      childrenDetail: z.array(child).optional(),
+      movedBase: movedBase.optional(),
+      turns: z.array(turn).optional(),
+    }),
+    async handle({ runId, summaryTree, compare, turns }, call) {
       const run = await findRunWithExtras(call.database, runId, MAX.promptBytes + 1);
       if (!run) throw runNotFound(runId);
       await refuseUnreadable(call, [run]);
       const view = {
         ...(await viewWhole(call, run)),
         movedBase: compare ? await findMovedBase(call, run) : undefined,
+        turns: turns ? (await forkableTurns(call, run)).map((end) => shapedAs(turn, end)) : undefined,
       };
       return summaryTree ? { ...view, childrenDetail: childrenOf(await findChildren(call.database, runId)) } : view;
     },

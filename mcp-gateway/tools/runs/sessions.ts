@@ -30,12 +30,14 @@ function attachTo({ config }: ToolCall, run: RunRecord, shell: boolean): z.infer
   const { namespace, kubernetes } = config;
   const { context = '' } = kubernetes;
   const podName = workloadName(run.id, run.attempt);
+  // A session is a pod of that name, and any other attempt a Job, whose pod has a name of its own.
+  const workload = run.kind === 'session' ? podName : `job/${podName}`;
   const kubectl = ['kubectl', ...(context ? ['--context', context] : []), '-n', namespace];
   const inPod = [
     ...kubectl,
     'exec',
     '-it',
-    podName,
+    workload,
     '-c',
     'harness',
     '--',
@@ -125,13 +127,15 @@ export const sessionTools = [
   }),
   defineTool({
     name: 'session.attach',
-    description: "The command that connects a terminal to a session's CLI, or to a shell beside it.",
+    description:
+      'The command that connects a terminal to the CLI of a session or of a run that is taken over, or to a shell beside it.',
     access: 'anyone',
     readOnly: true,
     input: strict({ runId: id, shell: z.boolean().default(false) }),
     output: attachView,
     async handle({ runId, shell }, call) {
-      const run = asSession(await managedRun(call, runId, 'attach to'));
+      const found = await managedRun(call, runId, 'attach to');
+      const run = found.takeover && !found.endedAt ? found : asSession(found);
       if (run.endedAt) throw new Refusal(409, `session ${runId} has ended (${run.reason}); run.patch has its work`);
       return attachTo(call, run, shell);
     },

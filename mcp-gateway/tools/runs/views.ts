@@ -5,8 +5,9 @@ import { budgetedUsage, tightestOf } from '../../../core/budgets/shared-budget';
 import { whyNetworkIsOpen } from '../../../core/config/network';
 import { MAX } from '../../../core/limits';
 import { networkOf } from '../../../core/network/network';
-import { pickFields } from '../../../core/runs/definition';
 import { HOLD_CAUSES, holdsOf } from '../../../core/runs/holds';
+import { type Agent, pickFields } from '../../../core/runs/definition';
+import { fallbacksLeft } from '../../../core/runs/fallback';
 import { finalRole, purposeOf } from '../../../core/runs/origin';
 import { FINAL_STATUSES, LIVE_STATUSES, NO_USAGE, type RunRecord } from '../../../core/runs/run';
 import { CONSTRUCTS } from '../../../core/runs/step';
@@ -67,6 +68,10 @@ export const child = z
   })
   .meta({ title: 'Child' });
 
+const agent = z.object({ harness: z.string(), model: words });
+
+export const turn = z.object({ turn: z.int(), runId: z.string(), endedAt: z.number(), summary: words, reason: words });
+
 export const runView = z
   .object({
     id: z.string(),
@@ -116,6 +121,13 @@ export const runView = z
     model: words,
     usedModels: z.array(z.string()).optional(),
     resolvedModel: z.object({ id: z.string(), provider: z.string(), vendorId: words }).optional(),
+    effort: words,
+    fallback: z.array(agent).optional().describe('The other agents that it could still go on with.'),
+    switches: z
+      .array(z.object({ attempt: z.int(), at: z.number(), from: agent, to: agent, reason: z.string() }))
+      .optional()
+      .describe('Each time that it went on with a fallback. harness and model are those that it has now.'),
+    takeover: z.object({ by: z.string(), since: z.number() }).optional().describe('A person has its terminal.'),
     prompt: words,
     parentRunId: words,
     createdByRunId: words,
@@ -219,6 +231,16 @@ function viewOf(gateway: Gateway, run: RunRecord, extras: RunExtras | undefined,
     generation: source?.generation,
     model: definition.model?.id,
     resolvedModel: definition.model,
+    effort: definition.effort,
+    fallback: definition.fallback && fallbacksLeft(run).map(({ agent }) => agentView(agent)),
+    switches: run.switches?.map(({ attempt, at, from, to, reason }) => ({
+      attempt,
+      at,
+      from: agentView(from),
+      to: agentView(to),
+      reason,
+    })),
+    takeover: run.endedAt ? undefined : run.takeover,
     prompt: prompt && truncate(prompt, promptBytes),
     createdByRunId: run.parentRunId,
     cron: origin.kind === 'cron' ? origin.name : undefined,
@@ -236,6 +258,10 @@ function viewOf(gateway: Gateway, run: RunRecord, extras: RunExtras | undefined,
     instruction: instruction && truncate(instruction, promptBytes),
     temporalUrl: gateway.workflowsUrl && `${gateway.workflowsUrl}/${workflowOf(run)}`,
   });
+}
+
+function agentView({ harness, model }: Agent): z.infer<typeof agent> {
+  return { harness, model: model?.id };
 }
 
 /** A step that its graph has not released has no workflow of its own, so the graph's stands for it. */

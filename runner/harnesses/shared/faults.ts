@@ -24,6 +24,7 @@ const PERSONAL_GOOGLE_LOGIN = /no longer supported for Gemini Code Assist for in
 const BUSY =
   /rate[ _-]?limit(?!er\b|ing)|usage[ _-]?(limit|exceeded)|too many requests|overloaded|resource[ _]exhausted|quota exceeded|throttl(ed|ing)|hit your .{0,20}limit|at capacity/i;
 const STATUS = /\b(?:status|http|error|code)\b\W{0,4}(401|403|429|503|529)\b/i;
+const OUTAGE = /\b(?:status|http|error|code)\b\W{0,4}5\d\d\b|internal server error|bad gateway|service unavailable/i;
 const LOST =
   /no (conversation|rollout|previous sessions?) found|(session|chat|conversation|thread)\b.{0,60}not found|invalid session|(error|failed|unable).{0,10}(resum|load).{0,10}(session|chat|conversation)/i;
 const CONTEXT_FULL =
@@ -36,7 +37,20 @@ const BARE_ERROR =
   /^((invalid|incorrect|missing) api key|unauthori[sz]ed|not logged in|authentication (failed|required)|rate limit(ed| exceeded| reached)?|too many requests|overloaded|quota exceeded|(your )?credit balance is too low|you've hit your .{0,20}limit|(your )?(prompt|input|conversation) is too long|context (length|window) exceeded|(session|conversation)( \S+)? not found|no (session|conversation) found( with .*)?)\s*($|[.:;!(·])/i;
 
 /** `fatal` if only a person can mend it, `throttled` if time will, and otherwise nothing. */
-export function verdictOn(
+export function verdictOn(harness: HarnessFacts, fault: Fault): Outcome | undefined {
+  const verdict = classify(harness, fault);
+  return verdict && { ...verdict, unavailable: true };
+}
+
+/** For a run with a fallback: an API that is broken or out of reach counts as one that is overloaded. */
+export function verdictOnOutage({ status, message = '' }: Fault): Outcome | undefined {
+  if (status ? status < 500 : !OUTAGE.test(message.slice(0, SCANNED))) return undefined;
+  const said = truncate(oneLine(message.slice(0, 4096)), 500);
+  const reason = `the model API is down${status ? ` (${status})` : ''}${said && `: ${said}`}`;
+  return { kind: 'throttled', reason, unavailable: true };
+}
+
+function classify(
   harness: HarnessFacts,
   { status: given, message: shown = '', details = '', retryAfterMs }: Fault,
 ): Outcome | undefined {

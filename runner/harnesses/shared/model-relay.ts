@@ -25,6 +25,8 @@ export interface Watcher {
   /** Returns whether the CLI is being stopped for it. */
   retrying(fault: Fault): boolean;
   atEnd(cleanUp: () => void): void;
+  /** The wait that the vendor's latest answer asked for. A CLI that gives up does not pass it on. */
+  askedToWaitMs?: number;
 }
 
 /** For a CLI that a person drives, which is not stopped for its vendor's errors. */
@@ -71,6 +73,7 @@ export function relayModel(agent: Watcher, upstream: string, options: RelayOptio
     const shortage = answer.headers[SHORTAGE_HEADER] as Shortage | undefined;
     // A CLI that is being stopped hears nothing, so that it does not take the prompt back out of its history.
     if (shortage && turn.outOfBudget(shortage)) return;
+    if (generates) agent.askedToWaitMs = retryAfterOf(answer.headers['retry-after']?.toString());
     const isFault = generates && answer.status >= 300 && !shortage && !options.reportsFaults;
     // No CLI passes on why the proxy has no login.
     if (isFault || answer.headers[LOGIN_FAULT_HEADER]) return judge(agent, answer, response);
@@ -98,7 +101,6 @@ async function judge(agent: Watcher, answer: ModelAnswer, response: ServerRespon
     status,
     message: typeof error?.message === 'string' ? error.message : text,
     details: text,
-    retryAfterMs: retryAfterOf(headers['retry-after']?.toString()),
   };
   if (!agent.retrying(fault)) response.writeHead(status, headers).end(body);
 }

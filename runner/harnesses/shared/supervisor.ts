@@ -7,7 +7,15 @@ import { SLEPT_MS } from '../../attempt/time-awake';
 import type { RunningCommand } from '../../processes';
 import type { Turn } from '../harness';
 import { EventReader } from './event-reader';
-import { type Fault, finalErrorIn, isContextFull, isLostConversation, lostConversation, verdictOn } from './faults';
+import {
+  type Fault,
+  finalErrorIn,
+  isContextFull,
+  isLostConversation,
+  lostConversation,
+  verdictOn,
+  verdictOnOutage,
+} from './faults';
 import { Instructions } from './instructions';
 import { describeUsage, Meter } from './meter';
 import { LastWords, Transcript, textOf } from './transcript';
@@ -45,6 +53,7 @@ export class Supervisor {
   readonly instructions = new Instructions();
   /** Until its prompt is in, the CLI may be silent for a minute, however short the limit. */
   startsSlowly = false;
+  askedToWaitMs?: number;
   private outcome?: Outcome;
   private readonly errors = new LastWords();
   private cli?: RunningCommand;
@@ -201,6 +210,7 @@ export class Supervisor {
         this.stop({
           kind: 'failed',
           reason: `${this.name} was silent for ${limit} s and was ended (harnessTimeouts.${key})`,
+          unavailable: !this.transcript.toolRunning,
         });
     }, 250);
     try {
@@ -243,7 +253,9 @@ export class Supervisor {
   /** Masked first, as a verdict cuts the message, and half a secret would not be found. */
   private verdictOn(fault: Fault): Outcome | undefined {
     const { spec, log } = this.turn;
-    return verdictOn(spec.harness, { ...fault, message: fault.message && log.masker.mask(fault.message) });
+    const retryAfterMs = Math.max(fault.retryAfterMs ?? 0, this.askedToWaitMs ?? 0);
+    const masked = { ...fault, retryAfterMs, message: fault.message && log.masker.mask(fault.message) };
+    return verdictOn(spec.harness, masked) ?? (spec.hasFallback ? verdictOnOutage(masked) : undefined);
   }
 
   private outcomeOf(fault: Fault): Outcome {
@@ -262,7 +274,8 @@ export class Supervisor {
     const known = (neverBegan ? [errors.lastLine, errors.tail] : [finalErrorIn(errors.tail) ?? ''])
       .map((message) => this.outcomeOf({ message }))
       .find(({ kind, conversationLost, contextFull }) => kind !== 'failed' || conversationLost || contextFull);
-    return known ?? { kind: code === EX_TEMPFAIL ? 'throttled' : 'failed', reason, summary: this.outcome?.summary };
+    const unavailable = code === EX_TEMPFAIL || undefined;
+    return known ?? { kind: unavailable ? 'throttled' : 'failed', reason, summary: this.outcome?.summary, unavailable };
   }
 }
 

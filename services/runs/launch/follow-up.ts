@@ -17,13 +17,16 @@ import { pipelineAbove, placeOfRepeat, type Repeated, recheck, startRepeat } fro
 
 /** Continues a finished run as a new one, with its files and its conversation. A pipeline goes on with its last author's. */
 export function followUp(call: Call, runId: string, prompt: string, budgetUsd?: number): Promise<Repeated> {
-  return startRepeat(call, async () => {
-    const old = await controlledRun(call, runId, 'follow up or retry');
-    await refuseUnlessContinuable(call, old);
-    const author = old.kind === 'pipeline' ? (await authorsOf(call, old)).main : { author: old, firstRunId: old.id };
-    if (!author) throw new Refusal(409, `no step of ${old.id} has started, so nothing can go on; use pipeline.retry`);
-    return planTasks(call, old, { prompt, tasks: [{ ...author, prompt }] }, budgetUsd);
-  });
+  return startRepeat(call, async () =>
+    planGoingOn(call, await controlledRun(call, runId, 'follow up or retry'), prompt, budgetUsd),
+  );
+}
+
+export async function planGoingOn(call: Call, old: RunRecord, prompt: string, budgetUsd?: number): Promise<RunPlan> {
+  await refuseUnlessContinuable(call, old);
+  const author = old.kind === 'pipeline' ? (await authorsOf(call, old)).main : { author: old, firstRunId: old.id };
+  if (!author) throw new Refusal(409, `no step of ${old.id} has started, so nothing can go on; use pipeline.retry`);
+  return planTasks(call, old, { prompt, tasks: [{ ...author, prompt }] }, budgetUsd);
 }
 
 export async function refuseUnlessContinuable(call: Call, old: RunRecord): Promise<void> {
@@ -49,7 +52,7 @@ export async function planTasks(
 ): Promise<RunPlan> {
   const [first, ...others] = tasks;
   if (first?.author.id === old.id && others.length === 0)
-    return planFollowUp(call, await withProtection(call, await withGates(call, old)), first.prompt, budgetUsd);
+    return planFollowUp(call, await withRulesOverItsWork(call, old), first.prompt, budgetUsd);
   const gates = await gatesOver(call, old);
   const work: Continuation = {
     ...{ prompt, gates },
@@ -79,6 +82,11 @@ async function gatesOver({ database, config }: Call, old: RunRecord): Promise<Ga
   // A repair holds the merged result of its parent.
   const top = finalRole(old.origin) ? await getRun(database, old.parentRunId as string) : old;
   return findGates(database, top, config.limits);
+}
+
+/** `old`, with the gates and protected paths that whatever continues its work must keep to. */
+export async function withRulesOverItsWork(call: Call, old: RunRecord): Promise<RunRecord> {
+  return withProtection(call, await withGates(call, old));
 }
 
 /** A follow-up is a new tree that holds the work of the old one, so it must pass the gates that were over that work. */

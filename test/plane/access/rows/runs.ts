@@ -43,6 +43,8 @@ export const rows = [
   ['pipeline.retry', who.controlsRun, failedPipeline],
   ['pipeline.rerun', who.controlsRun, failedPipeline],
   ['pipeline.list', who.everyone, {}],
+  ['run.fork', who.controlsRun, ended({ at: 0, prompt: 'exit:instead' })],
+  ['run.takeover', who.ownerInPerson, ended({ release: true })],
   ['run.followup', who.controlsRun, ended({ prompt: 'exit:again' })],
 
   ...['run.get', 'run.result', 'run.logs', 'job.logs'].map((tool) => [tool, who.readsRun, own()]),

@@ -1,0 +1,89 @@
+// What a takeover does when things go wrong. test/vendors/stepping-in.test.ts has the real CLIs.
+import { expect, test } from 'vitest';
+import { FAKE, FAKE_HARNESSES, SAY_PROMPT, turns } from '../support/fake-agent';
+import { usePlane } from '../support/plane';
+import { runnerOf } from '../support/processes';
+import { onTerminal } from '../support/terminal';
+
+const [fake, ...others] = FAKE_HARNESSES;
+const harnesses = [
+  { ...fake, interactiveCommand: ['sh'] },
+  { ...fake, name: 'crashing', interactiveCommand: ['sh', '-c', 'exit 9'] },
+  ...others,
+];
+const plane = usePlane({ config: { harnesses, limits: { takeoverAbsentSeconds: 5 } } });
+
+async function atWork(args = {}) {
+  const { id } = await plane.create(turns('echo at-work; sleep 600', SAY_PROMPT), { ...FAKE, ...args });
+  await plane.untilOutput(id, 'at-work');
+  return id;
+}
+
+async function takeOverAndWrite(runId, file) {
+  const terminal = onTerminal(['takeover', runId], plane.env);
+  await terminal.until('done: quit');
+  terminal.type(`echo mine > ${file}; echo wrote-$((6*7))\r`);
+  await terminal.until('wrote-42');
+  return terminal;
+}
+
+test("a person who does not return leaves the task to the agent", async () => {
+  const id = await atWork();
+  (await takeOverAndWrite(id, 'draft')).hangUp();
+  expect(await plane.wait(id)).toMatchObject({
+    status: 'succeeded',
+    summary: expect.stringMatching(/^Carry on with the task\. A person has worked in your checkout/),
+  });
+  expect(await plane.output(id, 'system')).toContain('admin was not connected for 5 s');
+  expect(await plane.patch(id)).toContain('+++ b/draft');
+});
+
+test('the terminal comes back after its runner dies, and a CLI that crashes hands nothing in', async () => {
+  const id = await atWork({ harness: 'crashing', check: 'test -e one -a -e two' });
+  const terminal = await takeOverAndWrite(id, 'one');
+  await terminal.until('The CLI ended with exit code 9');
+  process.kill(runnerOf(plane, id).pid, 'SIGKILL');
+  await plane.untilOutput(id, 'the terminal of attempt 3 is open');
+  await expect.poll(async () => (await terminal.screen()).join()).toMatch(/^(?!.*wrote-42).*exit code 9/);
+  terminal.type('echo mine > two; exit\r');
+  expect(await terminal.exited).toBe(0);
+  expect(await plane.get(id)).toMatchObject({ status: 'succeeded', summary: 'Finished by admin, by hand.' });
+});
+
+test('a run that waits out a rate limit is taken over at once, and a release lets its agent carry on', async () => {
+  const limited = `echo '{"type":"error","message":"slow down","status":429,"retryAfterMs":3600000}'`;
+  const { id } = await plane.create(turns(limited, SAY_PROMPT), FAKE);
+  await plane.untilStatus(id, 'suspended');
+  await takeOverAndWrite(id, 'draft');
+  expect((await plane.cli(['takeover', id, '--release'])).code).toBe(0);
+  expect(await plane.wait(id)).toMatchObject({ status: 'succeeded', summary: expect.stringContaining('Carry on') });
+});
+
+test('a script that has failed is mended in a shell, and taking it over again goes on from there', async () => {
+  const failed = await plane.run('echo script > by-script', { check: 'test -e one' });
+  const first = await takeOverAndWrite(failed.id, 'one');
+  first.type('exit\r');
+  expect(await first.exited).toBe(0);
+
+  const second = await takeOverAndWrite(failed.id, 'two');
+  second.type('\x02a');
+  expect(await second.exited).toBe(1);
+  const [given] = /run_\w+(?= failed: admin left the work unfinished)/.exec(second.raw());
+  expect((await plane.patch(given)).match(/(?<=^\+\+\+ b\/).*/gm)).toEqual(['by-script', 'one', 'two']);
+});
+
+test('what cannot be taken over is refused, and is left as it was', async () => {
+  const held = await plane.create('true', { approval: true });
+  const { runId: session } = await plane.call('session.create', { harness: 'fake' });
+  for (const [runId, words] of [
+    [held.id, 'once it has started'],
+    [session, 'metaprompt attach'],
+  ])
+    expect(await plane.request('run.takeover', { runId })).toMatchObject({
+      status: 409,
+      message: expect.stringContaining(words),
+    });
+  const id = await atWork();
+  expect((await plane.cli(['takeover', id])).stderr).toContain('needs a terminal');
+  expect((await plane.get(id)).takeover).toBeUndefined();
+});
