@@ -27,7 +27,7 @@ async function takeOverAndWrite(runId, file) {
   return terminal;
 }
 
-test("a person who does not return leaves the task to the agent", async () => {
+test('a person who does not return leaves the task to the agent', async () => {
   const id = await atWork();
   (await takeOverAndWrite(id, 'draft')).hangUp();
   expect(await plane.wait(id)).toMatchObject({
