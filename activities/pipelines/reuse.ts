@@ -3,6 +3,7 @@ import { Refusal } from '../../core/errors';
 import { newId } from '../../core/host/ids';
 import { stableJson } from '../../core/json';
 import { essenceOf } from '../../core/pipelines/changes';
+import { asLaunched } from '../../core/runs/fallback';
 import { labelOf, type RunRecord } from '../../core/runs/run';
 import { treesOf } from '../../services/runs/trees';
 import type { Queryable, Transaction } from '../../store/database';
@@ -65,7 +66,7 @@ async function describeTask(db: Queryable, run: RunRecord, prompt: string | unde
     const { id, status, summary, reason } = step;
     return stableJson([labelOf(step), status, summary, outputs.get(id), status === 'succeeded' ? undefined : reason]);
   });
-  return stableJson([essenceOf({ ...run, prompt }), run.source?.url, told.sort(), run.step?.notes]);
+  return stableJson([essenceOf({ ...asLaunched(run), prompt }), run.source?.url, told.sort(), run.step?.notes]);
 }
 
 /** A stand-in may have started anywhere, so its work is merged with what the step would have started from. */

@@ -4,6 +4,7 @@ import { getOrAdd } from '../collections';
 import type { Limits } from '../config/limits';
 import { newId } from '../host/ids';
 import { stableJson } from '../json';
+import { asLaunched } from '../runs/fallback';
 import { contestedStep, finalRole } from '../runs/origin';
 import { type NewRun, newRun, type Place, type RunPlan } from '../runs/plan';
 import { copyOf, groupBelow } from '../runs/repeat';
@@ -49,11 +50,12 @@ export interface Forecast {
 type Step = Pick<
   NewRun,
   'id' | 'spawnKey' | 'after' | 'source' | 'origin' | 'harness' | 'definition' | 'budgetUsd' | 'prompt' | 'program'
->;
+> &
+  Pick<RunRecord, 'switches'>;
 
 /** A step with no logic has no stored template, as its row says it all. */
 function templateOf(step: Step, names: ReadonlyMap<string, string>): StepTemplate {
-  const { harness, prompt, definition, origin, budgetUsd, source } = step;
+  const { harness, prompt, definition, origin, budgetUsd, source } = asLaunched(step);
   const after = step.after.map((id) => names.get(id) as string);
   return (
     step.program?.template ?? {

@@ -158,8 +158,8 @@ export async function reuseRun(
   startId?: string,
 ): Promise<void> {
   await transaction.query(
-    `update runs set (prompt, status, summary, reason, skipped, output, warnings, started_at, ended_at, workspace_deleted, start_snapshot_id) =
-       (select prompt, status, summary, reason, skipped, output, warnings, started_at, ended_at, true, $3::text from runs where id = $1) where id = $2`,
+    `update runs set (prompt, status, summary, reason, skipped, output, warnings, switches, started_at, ended_at, workspace_deleted, start_snapshot_id) =
+       (select prompt, status, summary, reason, skipped, output, warnings, switches, started_at, ended_at, true, $3::text from runs where id = $1) where id = $2`,
     [oldId, newId, startId],
   );
   await appendSystemLine(transaction, newId, `reused from ${oldId}`);

@@ -52,7 +52,8 @@ export function toRow<Run extends Parts>({
 }
 
 export function fromRow<Run extends Parts>({ settings, cron, ...columns }: RunRow<Run>): Run {
-  const { swarm, queue, publicationId, final, candidateOf, judge, choice, forkedAt, byHand, ...withoutOrigin } = settings;
+  const { swarm, queue, publicationId, final, candidateOf, judge, choice, forkedAt, byHand, ...withoutOrigin } =
+    settings;
   const { land, pr, notify, quiet, subagent, step, ...withoutDelivery } = withoutOrigin;
   const { trigger, writer, setupBase, protectCommit, authorRunId, inheritedGates, inheritedSnapshotId, ...definition } =
     withoutDelivery;

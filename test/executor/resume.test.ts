@@ -187,7 +187,7 @@ test('a step must give a value that matches its outputSchema, and later steps re
   });
 });
 
-test("a pipeline's fallback goes on with an agent's files, and a fork at its start has the first agent again", async () => {
+test("a pipeline's fallback goes on with an agent's files, and what starts the step anew has the first agent again", async () => {
   const prompt = turns(`echo half > half; echo did-$((6*7)); echo 'Error: credit balance is too low' >&2; exit 1`);
   const { root, steps } = await plane.pipeline(
     [
@@ -199,6 +199,12 @@ test("a pipeline's fallback goes on with an agent's files, and a fork at its sta
   expect(root.status).toBe('succeeded');
   expect(steps.build).toMatchObject({ harness: 'spare', attempt: 2, switches: [{ from: FAKE }] });
   expect(steps.after.fallback).toBeUndefined();
+
+  const rerun = (from) => plane.call('pipeline.rerun', { runId: root.id, from });
+  const [kept, anew] = [await rerun(['after']), await rerun(['build'])];
+  for (const { runId } of [kept, anew]) expect((await plane.wait(runId)).status).toBe('succeeded');
+  expect(await plane.output(kept.runIds.build)).toContain(`reused from ${steps.build.id}`);
+  expect(await plane.get(anew.runIds.build)).toMatchObject({ attempt: 2, switches: [{ from: FAKE }] });
 
   const fork = await plane.call('run.fork', { runId: steps.build.id, at: 0, prompt: 'Start over.' });
   expect(fork).toMatchObject({ ...FAKE, fallback: [{ harness: 'spare' }] });

@@ -1,7 +1,7 @@
 // What a takeover does when things go wrong. test/vendors/stepping-in.test.ts has the real CLIs.
 import { expect, test } from 'vitest';
 import { FAKE, FAKE_HARNESSES, SAY_PROMPT, turns } from '../support/fake-agent';
-import { usePlane } from '../support/plane';
+import { ADMIN, usePlane } from '../support/plane';
 import { runnerOf } from '../support/processes';
 import { onTerminal } from '../support/terminal';
 
@@ -70,6 +70,19 @@ test('a script that has failed is mended in a shell, and taking it over again go
   expect(await second.exited).toBe(1);
   const [given] = /run_\w+(?= failed: admin left the work unfinished)/.exec(second.raw());
   expect((await plane.patch(given)).match(/(?<=^\+\+\+ b\/).*/gm)).toEqual(['by-script', 'one', 'two']);
+});
+
+test('a failed step that a person has mended stands in for itself in a retry', async () => {
+  const { root, steps } = await plane.pipeline([
+    { id: 'build', prompt: 'true', check: 'test -e one' },
+    { id: 'ship', after: ['build'], prompt: 'cat one' },
+  ]);
+  const terminal = await takeOverAndWrite(steps.build.id, 'one');
+  terminal.type('exit\r');
+  await terminal.until(`metaprompt retry ${root.id}`);
+  const { runId, runIds } = await plane.call('pipeline.retry', { runId: root.id }, ADMIN);
+  expect((await plane.wait(runId)).status).toBe('succeeded');
+  expect((await plane.get(runIds.ship)).summary).toBe('mine');
 });
 
 test('what cannot be taken over is refused, and is left as it was', async () => {
