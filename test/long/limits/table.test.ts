@@ -46,8 +46,9 @@ const takes = ({ schema, sized }, size) =>
     return Array.isArray(value) ? !schema.def.checks?.some(({ _zod }) => size > _zod.def.maximum) : !error;
   });
 
-/** The first two are held to their limits by their handlers, and the others have one form. */
-const UNBOUNDED = /^(coord.artifact.put.bytes|bundle.put.tar|webhook.add.secret|.*\.(digest|config)) /;
+/** The first three are held to their limits by their handlers, and the others have one form. */
+const UNBOUNDED =
+  /^(tool\.\w+\.arguments|coord.artifact.put.bytes|bundle.put.tar|webhook.add.secret|.*\.(digest|config)) /;
 const places = TOOLS.flatMap(({ name, input }) => placesIn(input, [name])).filter(
   ({ where }) => !UNBOUNDED.test(where),
 );
