@@ -16,7 +16,7 @@ const LISTED_DAYS = 7;
 const NONE: attention.Some = { runs: [], total: 0 };
 
 const limit = z.int().min(1).max(1000).default(50);
-const moment = z.number().min(0).max(1e14);
+const moment = z.int().min(0).max(1e14);
 const runs = z.array(listedRun);
 const count = z.number();
 
