@@ -3,14 +3,17 @@ import { Refusal } from '../../core/errors';
 import { newId } from '../../core/host/ids';
 import { stableJson } from '../../core/json';
 import { essenceOf } from '../../core/pipelines/changes';
+import { gatesToKeep } from '../../core/pipelines/rerun';
 import { asLaunched } from '../../core/runs/fallback';
 import { labelOf, type RunRecord } from '../../core/runs/run';
+import type { Gate } from '../../core/verdicts/gates';
 import { treesOf } from '../../services/runs/trees';
 import type { Queryable, Transaction } from '../../store/database';
 import { findMends, findToldOf } from '../../store/pipelines/programs';
 import { copySnapshot, findSnapshot, setStartSnapshot } from '../../store/repos/snapshots';
 import { type Ending, updateRun } from '../../store/runs/changes';
 import { copyConversation } from '../../store/runs/checkpoints';
+import { findFamily } from '../../store/runs/gates';
 import { appendSystemLine } from '../../store/runs/logs';
 import { findOutputs, findRun, getPrompt, getRun, setOutput } from '../../store/runs/runs';
 import { git } from '../../vcs/git';
@@ -21,6 +24,7 @@ import { mergeWork, startingPoint } from '../runs/work';
 export interface Reusable {
   from: RunRecord;
   isStandIn: boolean;
+  gates?: Gate[];
   startSnapshotId?: string;
   ending: Ending;
 }
@@ -56,7 +60,9 @@ export async function findReusable(
   const copyId = isUntouched ? undefined : await copyInto(database, run, from.snapshotId);
   const snapshotId = copyId && start && !isSameCommit ? await graft(context, run, copyId, start.id) : copyId;
   const isStandIn = !!mendId || !!old.step?.isStandIn;
-  return { from, isStandIn, startSnapshotId: start?.id, ending: endingOf(from, snapshotId ?? start?.id) };
+  const family = await findFamily(database, { ...old, after: [], step: undefined });
+  const gates = gatesToKeep(old, family, context.config.limits);
+  return { from, isStandIn, gates, startSnapshotId: start?.id, ending: endingOf(from, snapshotId ?? start?.id) };
 }
 
 /** All that a step is given, but its files. */
@@ -127,7 +133,7 @@ async function graft(
 export async function takeResult(
   transaction: Transaction,
   run: RunRecord,
-  { from, isStandIn, startSnapshotId }: Reusable,
+  { from, isStandIn, gates, startSnapshotId }: Reusable,
 ): Promise<RunRecord> {
   const output = (await findOutputs(transaction, [from.id])).get(from.id);
   if (output !== undefined) await setOutput(transaction, run.id, JSON.stringify(output));
@@ -136,5 +142,5 @@ export async function takeResult(
   if (from.harness === run.harness) await copyConversation(transaction, from.id, run.id, newId('conv'));
   await appendSystemLine(transaction, run.id, `reused from ${from.id}`);
   const step = { ...run.step, reusedFrom: from.step?.reusedFrom ?? from.id, isStandIn: isStandIn || undefined };
-  return { ...run, originRunId: from.id, step };
+  return { ...run, originRunId: from.id, step, inherited: { ...run.inherited, gates } };
 }

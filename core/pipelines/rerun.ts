@@ -11,7 +11,7 @@ import { copyOf, groupBelow } from '../runs/repeat';
 import { labelOf, type RunRecord } from '../runs/run';
 import type { Rerun } from '../runs/step';
 import { listed } from '../text';
-import { type Family, requiredGates } from '../verdicts/gates';
+import { type Family, type Gate, requiredGates } from '../verdicts/gates';
 import { changeBetween } from './changes';
 import { withInputs } from './gate-inputs';
 import type { Inputs } from './inputs';
@@ -148,6 +148,13 @@ export function forecast(plan: RunPlan, old: EndedPipeline, orders: Orders): For
   return [...forecasts.values()];
 }
 
+/** A step is reused without the children that it spawned, whose checks it stands for if it has none. */
+export function gatesToKeep(step: RunRecord, family: Family, limits: Limits): Gate[] | undefined {
+  if (step.kind !== 'job' || step.definition.check) return step.inherited.gates;
+  const gates = requiredGates({ ...step, after: [], parentRunId: undefined }, family, limits);
+  return gates.length ? gates : undefined;
+}
+
 /** Makes `plan` start where the old pipeline did, and take from it what `forecasts` say. */
 export function withReuse(
   plan: RunPlan,
@@ -172,12 +179,8 @@ export function withReuse(
     place: Pick<NewRun, 'id' | 'spawnGroupId' | 'after' | 'program' | 'budgetUsd'>,
     parent: NewRun,
   ): NewRun[] => {
-    const { spawnKey, origin, step, definition } = before;
-    // A step is reused without the children that it spawned, whose checks it stands for if it has none.
-    const standsForOthers = before.kind === 'job' && !definition.check && spawners.has(before.id);
-    const gates = standsForOthers
-      ? requiredGates({ ...before, after: [], parentRunId: undefined }, old.family, limits)
-      : before.inherited.gates;
+    const { spawnKey, origin, step } = before;
+    const gates = spawners.has(before.id) ? gatesToKeep(before, old.family, limits) : before.inherited.gates;
     const run = newRun(
       { ...plan, parent },
       {
@@ -185,7 +188,7 @@ export function withReuse(
         inherited: {
           ...before.inherited,
           snapshotId: copy(before.inherited.snapshotId),
-          gates: gates?.length ? gates : undefined,
+          gates,
         },
         step: { ...step, nesting: undefined, rerun: undefined, reusedFrom: step?.reusedFrom ?? before.id },
         snapshotId: copy(before.snapshotId),

@@ -158,7 +158,9 @@ export class Planner {
     if (own.approvalTimeoutSeconds && !own.approval)
       throw refusalAt([...path, 'approvalTimeoutSeconds'], 'needs approval: true beside it');
     const repo = repos[0] ?? own.repo ?? defaults.repo ?? call.caller.run?.source?.name;
-    const planned = this.planProcessless(own, path, repo, inside, scriptIn(this.cwdOf(own), finalCheck));
+    // A trigger's default network is for each step inside to take, or to replace with its own.
+    const open: StepFields = { network: 'all', ...own };
+    const planned = this.planProcessless(open, path, repo, inside, scriptIn(this.cwdOf(own), finalCheck));
     const kept = pickFields(own, ['when', 'approval', 'approvalTimeoutSeconds', 'readOnly', 'fresh']);
     const { budgetUsd } = { ...defaults, ...own };
     return { ...planned, budgetUsd, definition: { ...planned.definition, ...kept } };

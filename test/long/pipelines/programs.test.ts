@@ -6,6 +6,7 @@ import { literal } from '../../../core/pipelines/fill';
 import { tempFolder } from '../../support/cli';
 import { makeRepo } from '../../support/git';
 import { makeBare } from '../../support/git-servers';
+import { sign } from '../../support/github';
 import { $, ended, filesOf, gives, outputOf, stepsOf } from '../../support/pipelines';
 import { ALICE, callLine, gate, ownPlane, usePlane } from '../../support/plane';
 import { kindsOf } from '../../support/results';
@@ -27,7 +28,30 @@ const PLAIN = JSON.stringify({
   agents: [{ id: 'echo', env: { A: $('secrets.A') }, prompt: `echo '${$('x')}' "$A" $OUTER` }],
 });
 const saved = makeBare({ '.metaprompt/pipelines/greet.yaml': GREET, 'ci/plain.yaml': PLAIN });
-const plane = usePlane({ config: { repos: [{ name: 'saved', url: saved }] } });
+const SECRET = 'the secret of the hook';
+const pipelineFile = join(tempFolder(), 'hook.yaml');
+const echoing = {
+  id: 'echo',
+  harness: 'echo',
+  network: ['a.test'],
+  env: { A: $('round') },
+  prompt: `Round ${$('round')}.`,
+};
+writeFileSync(pipelineFile, JSON.stringify({ agents: [{ id: 'sub', uses: './beside.yaml' }] }));
+writeFileSync(
+  join(pipelineFile, '../beside.yaml'),
+  JSON.stringify({ agents: [{ id: 'l', loop: { max: 1, agents: [echoing] } }] }),
+);
+const plane = usePlane({
+  env: { SECRET },
+  config: {
+    repos: [{ name: 'saved', url: saved }],
+    harnesses: [{ name: 'shell' }, { name: 'echo', command: ['sh', '-c', 'cat >/dev/null; echo "$METAPROMPT_EVENT"'] }],
+    triggers: [
+      { name: 'hook', owner: 'alice', repo: 'app', on: { webhook: { secretFromEnv: 'SECRET' } }, pipelineFile },
+    ],
+  },
+});
 
 const start = (agents, args, on = plane) => on.call('pipeline.run', { harness: 'shell', repo: 'app', agents, ...args });
 const run = async (agents, args) => ended(plane, await start(agents, args));
@@ -60,7 +84,8 @@ describe.concurrent('work flows', () => {
               {
                 id: 'fix',
                 env: { ROUND: $('round') },
-                prompt: 'cat a b first; echo $ROUND >>rounds; cat $METAPROMPT_INPUTS',
+                outputSchema: {},
+                prompt: 'cat a b first && echo $ROUND >>rounds; cp $METAPROMPT_INPUTS $METAPROMPT_OUTPUT',
               },
               {
                 ...{ id: 'review', after: ['fix'], readOnly: true, outputSchema: {} },
@@ -80,7 +105,7 @@ describe.concurrent('work flows', () => {
     expect(steps.database).toMatchObject({ status: 'succeeded', skipped: true, attempts: 0 });
     expect(steps['polish/polish.3']).toMatchObject({ construct: 'round', round: 3 });
     expect(await outputOf(plane, root)).toMatchObject({ each: [0, 1], polish: { review: { lines: 3 } } });
-    const told = JSON.parse(steps['polish/polish.3/fix'].summary);
+    const told = await outputOf(plane, steps['polish/polish.3/fix']);
     expect(told).toMatchObject({ review: { output: { lines: 2 } }, each: { output: [0, 1] }, first: {} });
   });
 
@@ -353,6 +378,23 @@ test('a cron runs a saved pipeline with its inputs', async () => {
   const fired = await plane.call('cron.trigger', { name: 'greeting' }, ALICE);
   const root = await plane.wait(fired.runId ?? fired.id);
   expect([root.name, await filesOf(plane, root)]).toEqual(['greet', ['world']]);
+});
+
+test("a trigger's pipeline uses the file beside it, and its event is never a template", async () => {
+  const body = JSON.stringify({ title: $('1 + 1') });
+  await fetch(`${plane.url}/hooks/triggers/hook`, {
+    method: 'POST',
+    headers: { 'x-hub-signature-256': sign(SECRET, body) },
+    body,
+  });
+  const rootId = async () => (await plane.call('trigger.list'))[0].events[0]?.runId;
+  await expect.poll(rootId).toBeDefined();
+  const { steps } = await ended(plane, { runId: await rootId() });
+  expect(steps['sub/l/l.1/echo']).toMatchObject({
+    prompt: expect.stringMatching(/^Round 1\./),
+    summary: expect.stringContaining($('1 + 1')),
+    network: ['a.test'],
+  });
 });
 
 describe('the command line', () => {

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { commit, makeRepo } from '../../support/git';
 import { $, ended, filesOf, gives } from '../../support/pipelines';
-import { BOB, usePlane } from '../../support/plane';
+import { BOB, callLine, usePlane } from '../../support/plane';
 
 const plane = usePlane();
 
@@ -114,6 +114,23 @@ describe.concurrent('a rerun', () => {
       expect(await filesOf(plane, next.root)).toEqual(['half', 'last', 'mended', 'p', 'q', 'q-mended']);
     },
   );
+
+  test("holds new work to the check of a reused step's child", async () => {
+    const spawn = callLine('job.spawn', {
+      harness: 'shell',
+      agents: [{ prompt: 'touch child', check: 'test ! -e broken' }],
+    });
+    const steps = (prompt) => [
+      { id: 'a', prompt: 'true' },
+      { id: 'parent', after: ['a'], prompt: spawn },
+      { id: 'z', after: ['parent'], prompt },
+    ];
+    const first = await run(steps('true'));
+    for (const from of [[], ['a']]) {
+      const next = await rerun(first, { from, ...edited(steps('touch broken')) });
+      expect([next.root.status, ran(next)]).toEqual(['failed', [...from, 'z', 'final-check']]);
+    }
+  });
 
   test('keeps the verdict of a final check, but runs one that has changed', async () => {
     const agents = [
