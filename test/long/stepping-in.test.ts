@@ -1,14 +1,17 @@
-// What a takeover does when things go wrong. test/vendors/stepping-in.test.ts has the real CLIs.
+// What takeovers and fallbacks do when things go wrong. test/vendors/stepping-in.test.ts has the real CLIs.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { FAKE, FAKE_HARNESSES, SAY_PROMPT, turns } from '../support/fake-agent';
 import { ADMIN, usePlane } from '../support/plane';
-import { runnerOf } from '../support/processes';
+import { fileGate, openFileGate, runnerOf } from '../support/processes';
 import { onTerminal } from '../support/terminal';
 
 const [fake, ...others] = FAKE_HARNESSES;
 const harnesses = [
   { ...fake, interactiveCommand: ['sh'] },
   { ...fake, name: 'crashing', interactiveCommand: ['sh', '-c', 'exit 9'] },
+  { name: 'spare', command: ['cat', 'half'] },
   ...others,
 ];
 const plane = usePlane({ config: { harnesses, limits: { takeoverAbsentSeconds: 5 } } });
@@ -83,6 +86,20 @@ test('a failed step that a person has mended stands in for itself in a retry', a
   const { runId, runIds } = await plane.call('pipeline.retry', { runId: root.id }, ADMIN);
   expect((await plane.wait(runId)).status).toBe('succeeded');
   expect((await plane.get(runIds.ship)).summary).toBe('mine');
+});
+
+test('a model that runs out while the plane is down is replaced once, when the plane is back', async () => {
+  const prompt = turns(
+    `echo at-work; ${fileGate}; echo half > half; echo 'Error: credit balance is too low' >&2; exit 1`,
+  );
+  const { id } = await plane.create(prompt, { ...FAKE, fallback: ['spare'] });
+  await plane.untilOutput(id, 'at-work');
+  await plane.kill();
+  openFileGate(plane, id);
+  await expect.poll(() => existsSync(join(plane.home, 'runs', id, 'outcome.json'))).toBe(true);
+  process.kill(runnerOf(plane, id).pid, 'SIGKILL');
+  await plane.up();
+  expect(await plane.wait(id)).toMatchObject({ status: 'succeeded', summary: 'half', switches: [{ attempt: 2 }] });
 });
 
 test('what cannot be taken over is refused, and is left as it was', async () => {
