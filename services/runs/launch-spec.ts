@@ -49,7 +49,12 @@ export async function launchSpecOf(context: ServiceContext, run: RunRecord, atte
   const earlierTask = continued && (await getPrompt(database, continued));
   const started = run.startSnapshotId === run.snapshotId ? snapshot : await snapshotOf(database, run.startSnapshotId);
   const start = started?.head ?? repo.base;
-  const finished = attempts.findLast((other) => !isInterrupted(other))?.outcome;
+  const last = attempts.findLast(
+    (other) => other.outcome && (other.takenOver || !INTERRUPTIONS.includes(other.outcome.kind)),
+  );
+  // Since a person finished, an interrupted attempt may have left the agent halfway through an instruction.
+  const isReopened = last?.takenOver && last.attempt < attempt.attempt - 1 && messages.length > 0;
+  const finished = isReopened ? undefined : last?.outcome;
   const unenforced = definition.network && whyNetworkIsOpen(config);
   await repo.loadBase();
   const holdsSecrets = mayHoldSecrets(config, run);
@@ -69,8 +74,7 @@ export async function launchSpecOf(context: ServiceContext, run: RunRecord, atte
     takeover: attempt.takenOver
       ? { by: run.takeover?.by ?? run.owner, hasTask: run.origin.kind !== 'takeover' }
       : undefined,
-    followsTakeover: attempts.findLast((other) => other.endedAt && (other.takenOver || !isInterrupted(other)))
-      ?.takenOver,
+    followsTakeover: last?.takenOver,
     hasFallback: fallbacksLeft(run).length > 0 || undefined,
     handover: await handoverOf(database, run),
     // How a forked run ended is no part of the fork's past.
@@ -116,10 +120,6 @@ export async function launchSpecOf(context: ServiceContext, run: RunRecord, atte
     limits: config.limits,
     traced: database.events.listenerCount('phasesReported') > 0,
   };
-}
-
-function isInterrupted({ outcome }: Attempt): boolean {
-  return !outcome || INTERRUPTIONS.includes(outcome.kind);
 }
 
 async function snapshotOf(database: ServiceContext['database'], id: string | undefined): Promise<Snapshot | undefined> {

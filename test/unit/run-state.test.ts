@@ -6,7 +6,7 @@ import { RETRY } from '../../workflows/support';
 
 const SEEDED = { seed: 20_260_101, numRuns: 500 };
 const policies = fc.record({ maxAttempts: fc.integer({ min: 1, max: 6 }), retries: fc.nat(6) });
-const FREE = ['paused', 'stopped', 'throttled', 'waiting'];
+const FREE = ['paused', 'stopped', 'throttled', 'waiting', 'switched', 'handed-back'];
 
 /** Feeds attempts to a run until it finishes. */
 function live(policy, kinds) {
