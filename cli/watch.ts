@@ -4,8 +4,9 @@ import { NOTHING_CHANGED } from '../core/verdicts/warnings';
 import type { Progress, Run } from '../mcp-gateway/tool-types';
 import type { Client } from './client';
 import { isTerminal, LiveTree } from './live-tree';
-import { beforeNotes, hintWarnings, note, result } from './output';
-import { costOf, elapsed, latestText, nameOf, statusOf } from './tree';
+import { beforeNotes, excerpt, hintWarnings, note, result } from './output';
+import { costOf, elapsed, latestText, statusOf } from './tree';
+import { pathsOf } from './tree-rows';
 
 /**
  * Shows the progress of some trees on stderr until their tops have ended: redrawn on a terminal, a
@@ -33,17 +34,24 @@ export async function watchTree(
 function changePrinter(tops: ReadonlySet<string>): Pick<LiveTree, 'show' | 'close'> {
   const shown = new Map<string, string>();
   const show = (runs: readonly Progress[]): void => {
+    const pathOf = pathsOf(runs);
     for (const run of runs) {
       const { runId, status, awaiting } = run;
       const state = `${statusOf(run)} ${awaiting?.questionId}`;
       if (shown.get(runId) === state || status === 'blocked' || status === 'pending') continue;
       if (tops.has(runId) && run.harness === 'pipeline') continue;
+      // The lines of what is inside a construct show that it runs.
+      if (run.construct && status === 'running') continue;
       shown.set(runId, state);
-      const took = [run.startedAt && ` in ${elapsed(run)}`, costOf(run).replace(/^./, ' for $&')].filter(Boolean);
+      const took = [
+        run.startedAt && !run.reusedFrom && ` in ${elapsed(run)}`,
+        costOf(run).replace(/^./, ' for $&'),
+      ].filter(Boolean);
       const detail = isFinal(status)
         ? `${took.join('')}${latestText(run, 200).replace(/^./, ': $&')}`
         : (status === 'suspended' || awaiting) && ` (${runId}): ${latestText(run, 200)}`;
-      note(`${nameOf(run)} ${statusOf(run)}${detail || ''}`);
+      const item = run.index === undefined ? '' : ` (${excerpt(run.item, 60)})`;
+      note(`${pathOf(run)}${item} ${statusOf(run)}${detail || ''}`);
       if (awaiting) note(`Decide with "metaprompt approve ${runId} --question ${awaiting.questionId}", or reject.`);
       if (status === 'suspended') hintIfCapped(latestText(run, 200));
     }

@@ -1,7 +1,7 @@
 // The times at which a run that had started was not at work.
 import type { AttemptEndKind } from './run-state';
 
-export const HOLD_CAUSES = ['answer', 'budget', 'rate limit', 'other runs', 'restart'] as const;
+export const HOLD_CAUSES = ['answer', 'budget', 'rate limit', 'other runs', 'takeover', 'restart'] as const;
 export type HoldCause = (typeof HOLD_CAUSES)[number];
 
 export interface Hold {
@@ -26,6 +26,7 @@ export interface Timed {
 
 const CAUSES: Partial<Record<Pause['after'], HoldCause>> = {
   question: 'answer',
+  'handed-back': 'takeover',
   stopped: 'budget',
   throttled: 'rate limit',
   suspended: 'other runs',

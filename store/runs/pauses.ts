@@ -11,7 +11,7 @@ const ms = (time: string): string => `round(extract(epoch from ${time}) * 1000)`
 export const PAUSES = `(select jsonb_strip_nulls(jsonb_agg(jsonb_build_object('after', kind, 'from', ${ms('began')}, 'to', ${ms('ended')})))
   from (
     select case when outcome ? 'questionId' then 'question' when by_hand then 'handed-back' else outcome->>'kind' end, ended_at, resumed_at from (
-      select outcome, ended_at, taken_over or lead(taken_over) over (order by attempt) as by_hand,
+      select outcome, ended_at, taken_over or lead(taken_over, 1, runs.takeover is not null) over (order by attempt) as by_hand,
         min(claimed_at) over (order by attempt rows between 1 following and unbounded following) as resumed_at
       from attempts where run_id = runs.id) tried
     where ended_at >= runs.started_at and (resumed_at is not null or runs.status in ('suspended', 'queued')

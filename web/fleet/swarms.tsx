@@ -176,6 +176,16 @@ export function SwarmPage({ swarmId }: { swarmId: string }): JSX.Element {
   );
 }
 
+/** A narrow list has room only for the sum. */
+function showCost(swarm: SwarmView): JSX.Element {
+  const [sum, ...note] = swarmCost(swarm).split(' ');
+  return (
+    <>
+      {sum} <span class="wide">{note.join(' ')}</span>
+    </>
+  );
+}
+
 export function SwarmList(): JSX.Element {
   const showSwarm = ({ id, name, repo, branch, status }: SwarmView): JSX.Element => (
     <Lead state={status} name={name} link={`#/swarms/${id}`}>
@@ -202,7 +212,7 @@ export function SwarmList(): JSX.Element {
                 { name: 'Agents', look: 'number', show: ({ count }) => count },
                 { name: 'Commits', look: 'number wide', show: ({ commits }) => commits },
                 { name: 'Time', look: 'number wide', show: (swarm) => <Elapsed {...swarm} /> },
-                { name: 'Cost', look: 'number', show: swarmCost },
+                { name: 'Cost', look: 'number', show: showCost },
               ]}
             />
           )

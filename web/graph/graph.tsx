@@ -4,17 +4,19 @@ import { cost } from '../../core/budgets/cost';
 import type { Run } from '../../mcp-gateway/tool-types';
 import { Store, useStore } from '../data/store';
 import { runLink } from '../router';
-import { titleOf } from '../runs/title';
 import { IconButton } from '../ui/icon';
 import { Empty } from '../ui/parts';
 import { Status, stateOf, toneOf } from '../ui/status';
-import { Elapsed } from '../ui/time';
 import { WarningMark } from '../ui/warnings';
+import { insideOf, isInTrouble, kindOf, Outline, Trouble } from './outline';
+import { nameOf, Took } from './rows';
 import { type Layout, NODE, type Point, type Shape } from './shape';
 import { edgesOf, type Step } from './steps';
 
 /** A graph is shrunk to fit only as far as it stays legible. */
 const LEGIBLE = 0.7;
+/** The most steps among which a failure is found without help, and that a phone has room to draw. */
+const AT_A_GLANCE = 8;
 const [LEAST_ZOOM, MOST_ZOOM] = [0.02, 1.5];
 
 /** By the status of the step that an edge leads to. */
@@ -70,6 +72,7 @@ function pathOf({ nodes, edges, bends, downward }: Layout & Shape, index: number
 
 function Node({ run, at }: { run: Run; at?: Point }): JSX.Element {
   const state = stateOf(run);
+  const failedInside = (run.construct === 'forEach' && run.steps?.counts.failed) || 0;
   const place = at && {
     left: `${at.x - NODE.width / 2}px`,
     top: `${at.y - NODE.height / 2}px`,
@@ -78,19 +81,26 @@ function Node({ run, at }: { run: Run; at?: Point }): JSX.Element {
   };
   return (
     <li style={place}>
-      <a class={`node ${toneOf(state)}`} href={runLink(run.id)} title={titleOf(run)} data-row>
+      <a
+        class={['node', toneOf(state), run.construct && 'stacked', (run.skipped || run.reusedFrom) && 'passed-over']
+          .filter(Boolean)
+          .join(' ')}
+        href={runLink(run.id)}
+        title={[nameOf(run), insideOf(run)].filter(Boolean).join('\n')}
+        data-row
+      >
         <span class="node-name">
           <Status state={state} bare />
-          <strong>{titleOf(run)}</strong>
-          {run.children.length > 0 && (
+          <strong>{nameOf(run)}</strong>
+          {failedInside > 0 && <span class="failed-count bad">{failedInside} failed</span>}
+          {run.children.length > 0 && !failedInside && (
             <span class="count" title="Runs that it started">
               {run.children.length}
             </span>
           )}
         </span>
         <span class="node-facts">
-          <span class="node-harness">{run.final === 'check' ? 'checks' : run.harness}</span> <Elapsed {...run} />{' '}
-          <span>{cost(run.usage)}</span>
+          <span class="node-harness">{kindOf(run)}</span> <Took run={run} /> <span>{cost(run.usage)}</span>
           <WarningMark warnings={run.warnings} bare />
         </span>
         {!!run.after?.length && <span class="unseen">after {run.after.slice(0, 20).join(', ')}</span>}
@@ -103,8 +113,8 @@ function Canvas({ steps, layout }: { steps: Step[]; layout: Layout & Shape }): J
   const { width, height, nodes, edges } = layout;
   const frame = useRef<HTMLElement>(null);
   const [zoom, setZoom] = useState(1);
-  /** The point of the graph that is kept in the middle through a zoom. In a wide graph the first step is far from the corner. */
-  const middle = useRef(nodes[0]);
+  /** The point of the graph that is kept in the middle through a zoom. At first it is a step in trouble, or else the first step. */
+  const middle = useRef(nodes[steps.findIndex(isInTrouble)] ?? nodes[0]);
   const fitWidth = (): number => Math.min(1, (frame.current?.clientWidth ?? width) / width);
   const zoomTo = (wanted: number): void => {
     const { scrollLeft = 0, scrollTop = 0, clientWidth = 0, clientHeight = 0 } = frame.current ?? {};
@@ -117,7 +127,10 @@ function Canvas({ steps, layout }: { steps: Step[]; layout: Layout & Shape }): J
     if (point && box) box.scrollTo(point.x * zoom - box.clientWidth / 2, point.y * zoom - box.clientHeight / 2);
   }, [zoom]);
   const paths = useMemo(() => edges.map((_, index) => pathOf(layout, index)), [layout]);
-  const statusAt = (edge: number): string | undefined => steps[edges[edge]?.[1] ?? 0]?.run.status;
+  const statusAt = (edge: number): string | undefined => {
+    const run = steps[edges[edge]?.[1] ?? 0]?.run;
+    return run && stateOf(run);
+  };
   const drag = ({ buttons, pointerType, movementX, movementY }: PointerEvent): void => {
     if (buttons === 1 && pointerType === 'mouse') frame.current?.scrollBy(-movementX, -movementY);
   };
@@ -167,7 +180,7 @@ function LaidOut({ steps, edges }: { steps: Step[]; edges: Shape['edges'] }): JS
   return <Canvas key={layout.downward} steps={steps} layout={layout} />;
 }
 
-export function Graph({ steps }: { steps: Step[] }): JSX.Element {
+function Drawing({ steps }: { steps: Step[] }): JSX.Element {
   const edges = useMemo(() => edgesOf(steps), [steps]);
   if (edges.length) return <LaidOut steps={steps} edges={edges} />;
   return (
@@ -176,5 +189,21 @@ export function Graph({ steps }: { steps: Step[] }): JSX.Element {
         <Node key={run.id} run={run} />
       ))}
     </ul>
+  );
+}
+
+/** `construct` is that of the run whose children the steps are. */
+export function Graph({ steps, construct }: { steps: Step[]; construct?: string }): JSX.Element {
+  const isOnPhone = useStore(isNarrow);
+  if (construct === 'forEach' || construct === 'loop') return <Outline steps={steps} construct={construct} />;
+  const isLarge = steps.length > AT_A_GLANCE;
+  const isListed = isLarge && isOnPhone;
+  const listed = isListed ? steps : steps.filter(({ run }) => run.construct && run.children.length > 0);
+  return (
+    <div class={listed.length ? 'steps with-outline' : 'steps'}>
+      {isLarge && <Trouble steps={steps} />}
+      {!isListed && <Drawing steps={steps} />}
+      {listed.length > 0 && <Outline steps={listed} />}
+    </div>
   );
 }

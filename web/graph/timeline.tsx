@@ -1,11 +1,11 @@
-import type { JSX } from 'preact';
-import { useMemo } from 'preact/hooks';
+import { createContext, type JSX } from 'preact';
+import { useContext, useMemo } from 'preact/hooks';
 import { cost } from '../../core/budgets/cost';
 import { duration } from '../../core/duration';
-import { runLink } from '../router';
-import { titleOf } from '../runs/title';
-import { Status, stateOf, toneOf } from '../ui/status';
-import { Elapsed, useNow } from '../ui/time';
+import { toneOf } from '../ui/status';
+import { useNow } from '../ui/time';
+import { kindOf } from './outline';
+import { type RowProps, Rows, Took } from './rows';
 import type { Step } from './steps';
 
 const TICKS = [0, 0.25, 0.5, 0.75, 1];
@@ -15,7 +15,11 @@ function Bar({ look, from, to, title }: { look: string; from: number; to?: numbe
   return <span class={`span ${look}`} title={title} style={{ '--from': from, '--to': to ?? 'var(--whole)' }} />;
 }
 
-function Row({ step: { run, readyAt, critical }, zero }: { step: Step; zero: number }): JSX.Element {
+/** When the timeline begins. */
+const Zero = createContext(0);
+
+function Row({ step: { run, readyAt, critical }, lead, depth }: RowProps): JSX.Element {
+  const zero = useContext(Zero);
   // A step that a retry has reused ran before this pipeline began.
   const since = (at?: number): number | undefined => at && Math.max(0, at - zero);
   const [ready, started, ended] = [readyAt, run.startedAt, run.endedAt].map(since);
@@ -24,17 +28,12 @@ function Row({ step: { run, readyAt, critical }, zero }: { step: Step; zero: num
     (started ?? ended) !== undefined &&
     `queued for ${duration((started ?? ended ?? 0) - ready)}`;
   return (
-    <li class={critical ? 'critical' : undefined}>
-      <span class="lane-name">
-        <Status state={stateOf(run)} bare />
-        <a class="name whole-row" href={runLink(run.id)} title={waited || undefined} data-row>
-          {titleOf(run)}
-        </a>
-      </span>
-      <span class="wide muted">{run.harness}</span>
+    <li class={critical ? 'critical' : undefined} style={{ '--depth': depth }}>
+      {lead}
+      <span class="wide muted">{kindOf(run)}</span>
       <span class="track">
-        {ready !== undefined && <Bar look="queued" from={ready} to={started ?? ended} />}
-        {started !== undefined && (
+        {ready !== undefined && <Bar look="queued" title={waited || undefined} from={ready} to={started ?? ended} />}
+        {started !== undefined && !run.reusedFrom && (
           <Bar look={`ran ${toneOf(run.endedAt ? run.status : 'running')}`} from={started} to={ended} />
         )}
         {run.holds?.map(({ cause, from, to }) => (
@@ -46,17 +45,17 @@ function Row({ step: { run, readyAt, critical }, zero }: { step: Step; zero: num
           {critical && ', on the critical path'}
         </span>
       </span>
-      <Elapsed {...run} />
+      <Took run={run} />
       <span class="figure">{cost(run.usage)}</span>
     </li>
   );
 }
 
-export function Timeline({ steps }: { steps: Step[] }): JSX.Element {
+export function Timeline({ steps, construct }: { steps: Step[]; construct?: string }): JSX.Element {
   const now = useNow(steps.some(({ run }) => !run.endedAt));
   const zero = steps[0]?.run.createdAt ?? now;
   const whole = Math.max(1, ...steps.map(({ run }) => (run.endedAt ?? now) - zero));
-  const rows = useMemo(() => steps.map((step) => <Row key={step.run.id} step={step} zero={zero} />), [steps]);
+  const rows = useMemo(() => <Rows construct={construct} steps={steps} Row={Row} />, [steps]);
   return (
     <div class="card timeline" style={{ '--whole': whole }}>
       <div class="axis" aria-hidden="true">
@@ -70,7 +69,9 @@ export function Timeline({ steps }: { steps: Step[] }): JSX.Element {
         <span class="figure">Time</span>
         <span class="figure">Cost</span>
       </div>
-      <ol aria-label="Timeline of steps">{rows}</ol>
+      <ol aria-label="Timeline of steps">
+        <Zero.Provider value={zero}>{rows}</Zero.Provider>
+      </ol>
       <p class="legend">
         <span>
           <span class="span queued" /> Queued

@@ -1,14 +1,12 @@
 import { Fragment, type JSX } from 'preact';
-import { useMemo } from 'preact/hooks';
 import { cost, dollars, tokens } from '../../core/budgets/cost';
 import { causeOfWait } from '../../core/protocol/workflow-status';
 import type { Run } from '../../mcp-gateway/tool-types';
-import { call } from '../data/api';
-import { useLive, useTool } from '../data/use-tool';
+import { useTool } from '../data/use-tool';
 import { Conversation } from '../fleet/conversation';
 import { Graph } from '../graph/graph';
-import { stepsOf } from '../graph/steps';
 import { Timeline } from '../graph/timeline';
+import { useSteps } from '../graph/use-steps';
 import { runLink } from '../router';
 import { RunActions } from '../runs/actions';
 import { NeedsYou } from '../runs/needs';
@@ -24,13 +22,6 @@ import { Attempts } from './attempts';
 import { Checks } from './checks';
 import { Diff } from './diff';
 import { Transcript } from './transcript';
-
-const PAGE = 5000;
-
-async function childrenOf(parentRunId: string, cursor?: string): Promise<Run[]> {
-  const page = await call('run.list', { parentRunId, cursor, limit: PAGE });
-  return page.length < PAGE ? page : [...page, ...(await childrenOf(parentRunId, page.at(-1)?.id))];
-}
 
 /** The run or swarm whose budget holds this one. The daily cap is lifted from the root. */
 function cappedBy({ reason, rootRunId }: Run): string {
@@ -140,12 +131,16 @@ function Words({ run }: { run: Run }): JSX.Element {
 function Details({ run, wanted }: { run: Run; wanted: string | null }): JSX.Element {
   const { id, kind, partyId, parentRunId } = run;
   const hasChildren = run.children.length > 0;
-  const reading = useLive(`${id} ${hasChildren}`, [`children:${id}`], async () => (hasChildren ? childrenOf(id) : []));
-  const children = reading.value ?? [];
-  const steps = useMemo(() => stepsOf(children), [reading.value]);
+  const { reading, steps } = useSteps(run);
   const withSteps = (View: typeof Graph) => () => (
     <Loaded from={reading}>
-      {() => (steps.length ? <View steps={steps} /> : <p class="card note">Its steps were not shared with you.</p>)}
+      {() =>
+        steps.length ? (
+          <View steps={steps} construct={run.construct} />
+        ) : (
+          <p class="card note">Its steps were not shared with you.</p>
+        )
+      }
     </Loaded>
   );
   const graphs = hasChildren && { Graph: withSteps(Graph), Timeline: withSteps(Timeline) };

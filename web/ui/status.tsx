@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
 import { isCapReason } from '../../core/budgets/budget';
+import { outcomeWord } from '../../core/runs/folding';
 import type { Run } from '../../mcp-gateway/tool-types';
 import { capitalized } from './format';
 import { Icon, type IconName } from './icon';
@@ -32,7 +33,7 @@ export function isOverBudget({ status, reason }: Run): boolean {
 /** A run's status, or what it needs of a person. */
 export function stateOf(run: Run): string {
   if (run.awaiting) return run.awaiting.kind === 'approval' ? 'needs approval' : 'needs an answer';
-  return isOverBudget(run) ? 'over budget' : run.status;
+  return isOverBudget(run) ? 'over budget' : outcomeWord(run);
 }
 
 /** Each state has a shape and a word as well as a colour. `bare` keeps the word for screen readers. */

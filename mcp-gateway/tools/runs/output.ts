@@ -15,7 +15,7 @@ import { findOpenQuestions } from '../../../store/runs/questions';
 import { findChildren, findDescendants, findRuns } from '../../../store/runs/runs';
 import { topics } from '../../../store/wakeups';
 import { aliasOf, defineTool, shapedAs, type ToolCall, timeoutSeconds } from '../../mcp/tool';
-import { awaiting, holds, status, time, warnings, words } from './views';
+import { awaiting, holds, runView, status, time, warnings, words } from './views';
 import { runIds } from './waits';
 
 const PROGRESS_LINES = 5;
@@ -83,6 +83,7 @@ const progressView = z.object({
   startedAt: time,
   endedAt: time,
   holds,
+  ...runView.pick({ construct: true, item: true, index: true, round: true, skipped: true, reusedFrom: true }).shape,
 });
 
 const progress = defineTool({
@@ -112,6 +113,8 @@ const progress = defineTool({
       return shapedAs(progressView, {
         ...run,
         ...run.usage,
+        ...run.step,
+        skipped: run.skipped || undefined,
         runId: run.id,
         queued: run.status === 'queued' || run.status === 'blocked',
         lastSeq: tail.at(-1)?.seq ?? 0,
