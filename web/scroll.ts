@@ -22,9 +22,12 @@ export function restore({ top, link }: Position): void {
   const signal = AbortSignal.any([restoring.signal, AbortSignal.timeout(LOADING_MS)]);
   const observer = new ResizeObserver(apply);
   const changes = new MutationObserver(apply);
+  let focused: HTMLElement | null = null;
   function apply(): void {
     scrollTo(0, top);
-    if (link) document.querySelector<HTMLElement>(`main a[href="${CSS.escape(link)}"]`)?.focus({ preventScroll: true });
+    if (focused || !link) return;
+    focused = document.querySelector(`main a[href="${CSS.escape(link)}"]`);
+    focused?.focus({ preventScroll: true });
   }
   observer.observe(document.body);
   changes.observe(document.body, { childList: true, subtree: true });

@@ -1,6 +1,7 @@
 import { controlsRun } from '../../core/access/callers';
 import { canWriteRepo } from '../../core/access/repo-access';
 import { Refusal } from '../../core/errors';
+import type { RunRecord } from '../../core/runs/run';
 import { locate } from '../../vcs/github';
 import type { Call } from '../context';
 import { allRepos } from '../repos/repos';
@@ -18,7 +19,7 @@ async function passes(guard: () => unknown): Promise<boolean> {
   }
 }
 
-export type RunRights = Record<'control' | 'decide' | 'followUp' | 'review' | 'writeRepo' | 'pullRequest', boolean>;
+export type RunRights = Record<'control' | 'decide' | 'followUp' | 'writeRepo' | 'pullRequest', boolean>;
 
 /** What the guards would let the caller do with a run, so that a client offers no more than that. */
 export async function rightsOverRun(call: Call, runId: string): Promise<RunRights> {
@@ -26,12 +27,10 @@ export async function rightsOverRun(call: Call, runId: string): Promise<RunRight
   const repo = (await allRepos(call)).find(({ name }) => name === run.source?.name);
   const controls = controlsRun(call.caller, run);
   const writeRepo = !!repo && canWriteRepo(call.caller, repo);
-  const followUp = controls && (writeRepo || !run.delivery.land);
   return {
     control: controls,
     decide: await passes(() => managedRun(call, runId, 'approve')),
-    followUp,
-    review: followUp && (await passes(() => refuseUnlessContinuable(call, run))) && (await hadAgent(call, run)),
+    followUp: controls && (writeRepo || !run.delivery.land),
     writeRepo,
     pullRequest: controls && !!repo && writeRepo && (await passes(() => locate(call.config, repo))),
   };
@@ -40,4 +39,10 @@ export async function rightsOverRun(call: Call, runId: string): Promise<RunRight
 export async function mayPost(call: Call, partyId: string): Promise<boolean> {
   await partyFor(call, partyId, 'read');
   return passes(() => partyFor(call, partyId, 'write'));
+}
+
+/** Whether a review of the run as it stands would reach an agent. */
+export async function mayReview(call: Call, run: RunRecord): Promise<boolean> {
+  const { followUp } = await rightsOverRun(call, run.id);
+  return followUp && (await passes(() => refuseUnlessContinuable(call, run))) && hadAgent(call, run);
 }

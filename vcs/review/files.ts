@@ -38,7 +38,17 @@ export interface FileHunks {
 const STATUS_OF: Record<string, ChangedFile['status']> = { A: 'added', D: 'removed', R: 'renamed' };
 const WHOLE_FILE_LINES = 10_000_000;
 
-export async function listChangedFiles({ gitDir, from, to }: Trees): Promise<ChangedFile[]> {
+/** The page reads a change in many calls, and finding its renames can take seconds. Ids mean the same in any repository. */
+let lastListed: { key: string; files: ChangedFile[] } | undefined;
+
+export async function listChangedFiles(trees: Trees): Promise<ChangedFile[]> {
+  const key = `${trees.from} ${trees.to}`;
+  const files = lastListed?.key === key ? lastListed.files : await compare(trees);
+  lastListed = { key, files };
+  return files;
+}
+
+async function compare({ gitDir, from, to }: Trees): Promise<ChangedFile[]> {
   const output = await readUpTo(gitStream(gitDir, ['diff-tree', '-r', '-z', '-M', from, to]), MAX.patchBytes);
   if (!output) throw new Refusal(409, 'the change has too many files to list; fetch the work with "metaprompt apply"');
   const fields = output.toString().split('\0');

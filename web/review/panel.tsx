@@ -3,7 +3,6 @@ import type { JSX } from 'preact';
 import { placeOf } from '../../core/reviews/text';
 import { counted } from '../../core/text';
 import type { Answer, Run } from '../../mcp-gateway/tool-types';
-import { useAllowed } from '../data/allowed';
 import { controls } from '../data/session';
 import { useStore } from '../data/store';
 import { go, runLink } from '../router';
@@ -91,7 +90,7 @@ interface PanelProps {
 
 export function Panel({ run, verdict, onPick }: PanelProps): JSX.Element {
   const drafts = written(useStore(draftsOf(run.id)));
-  const mayReview = useAllowed({ run, rights: ['review'] });
+  const mayReview = verdict?.mayReview;
   const isDeliverable = run.status === 'succeeded' && !!run.repo && controls(run);
   return (
     <div class="card panel">

@@ -3,7 +3,6 @@ import { useEffect, useMemo, useState } from 'preact/hooks';
 import type { Range } from '../../core/reviews/review';
 import { counted } from '../../core/text';
 import type { Answer, Run } from '../../mcp-gateway/tool-types';
-import { useAllowed } from '../data/allowed';
 import { useStore } from '../data/store';
 import { type Reading, useTool } from '../data/use-tool';
 import { SentReview } from '../review/comments';
@@ -78,7 +77,7 @@ function Changes({ run, changes, diff }: { run: Run; changes: string; diff: Answ
   const verdict = useTool('run.verdict', { runId }).value;
   const reviews = useTool('run.reviews', { runId }).value ?? NO_REVIEWS;
   const [isSideBySide, marks] = [useStore(prefersSideBySide), useStore(seenFiles)];
-  const mayComment = useAllowed({ run, rights: ['review'] });
+  const mayComment = !!verdict?.mayReview;
   const [filter, setFilter] = useState('');
   const [target, setTarget] = useState<{ version: string }>();
   const seen = useMemo(() => new Set(marks), [marks]);

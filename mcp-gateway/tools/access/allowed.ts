@@ -17,7 +17,6 @@ export const allowedTools = [
       control: right('Act as its owner.'),
       decide: right('Approve, reject or answer it.'),
       followUp: right('Follow it up or retry it.'),
-      review: right('Send a review of its result, as it stands, to an agent.'),
       writeRepo: right('Write its repo, as landing needs.'),
       pullRequest: right('Open a pull request for it on GitHub.'),
       post: right('Post to the party.'),

@@ -5,6 +5,7 @@ import { commentSchema, commentsSchema, reviewWords } from '../../../core/review
 import { budgetUsd, idempotencyKey } from '../../../core/runs/launch';
 import { type RunRecord, sameSource } from '../../../core/runs/run';
 import { id, strict } from '../../../core/schema';
+import { mayReview } from '../../../services/access/allowed';
 import { readableRun } from '../../../services/access/guards';
 import { sendReview } from '../../../services/reviews/send';
 import { verdictsOn } from '../../../services/runs/verdicts';
@@ -90,6 +91,7 @@ export const reviewTools = [
           failedIn: words.describe('Or else a run that was to pass it on these files, and failed.'),
         }),
       ),
+      mayReview: z.boolean().describe('You can send a review of it now, and an agent would read it.'),
       earlier: z
         .array(z.object({ runId: z.string(), warnings }))
         .describe('The runs that it continues, newest first, with their warnings about work that it still holds.'),
@@ -101,6 +103,7 @@ export const reviewTools = [
       const held = builtOn(run, earlier);
       return {
         checks: verdicts.flatMap(({ gate, ...runIds }) => gate.checks.map((command) => ({ command, ...runIds }))),
+        mayReview: await mayReview(call, run),
         earlier: earlier.map((each) => ({
           runId: each.id,
           warnings: (each.warnings ?? []).filter(
