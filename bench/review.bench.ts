@@ -21,20 +21,27 @@ const writing = (count) => `seq ${count} | awk '{
   close(file) }'`;
 
 test('a diff of 2,000 files against one of 20', async () => {
-  const pages = [];
-  for (const count of [20, 2000])
-    pages.push(
-      await visit(`runs/${(await plane.run(writing(count), { repo: 'app', secrets: ['TOKEN'] })).id}?tab=diff`),
-    );
-  const times = pages.map(() => []);
+  const page = await visit('crons');
+  const runs = [];
+  for (const count of [20, 2000]) runs.push(await plane.run(writing(count), { repo: 'app', secrets: ['TOKEN'] }));
+  const times = runs.map(() => []);
   for (let round = 0; round < LOADS; round++) {
-    for (const [index, page] of pages.entries()) {
-      const load = () => page.reload({ waitUntil: 'commit' }).then(() => page.waitForSelector('.file code.added'));
+    for (const [index, { id }] of runs.entries()) {
+      await page.goto('about:blank');
+      const load = async () => {
+        await page.goto(`${plane.url}/#/runs/${id}?tab=diff`, { waitUntil: 'commit' });
+        await page.waitForSelector('.file code.added');
+      };
       times[index].push(await timed(load));
-      // What a page goes on to load must not slow the other's turn.
+      // What the page goes on to load must not slow the next turn.
       await Promise.all(['.toolbar .changes', '.hljs-keyword'].map((part) => page.waitForSelector(part)));
     }
   }
   const [baseline, value] = times.map(median);
   report('2,000 files, until the first shows', { value, baseline, unit: 'ms', atMost: 2 });
+  report('2,000 files, the first time, with the search for secrets', {
+    value: times[1][0],
+    baseline: times[0][0],
+    unit: 'ms',
+  });
 });

@@ -15,6 +15,7 @@ interface FilesProps {
   seen: ReadonlySet<string>;
   /** The file to go to. A new object goes there again. */
   target?: { version: string };
+  onLoaded(): void;
 }
 
 /** Calls `onNear` when the reader has scrolled close to it. */
@@ -32,7 +33,14 @@ function More({ count, onNear }: { count: number; onNear(): void }): JSX.Element
   );
 }
 
-function Batch({ view, files, seen, target, more }: FilesProps & { more?: JSX.Element | false }): JSX.Element {
+function Batch({
+  view,
+  files,
+  seen,
+  target,
+  onLoaded,
+  more,
+}: FilesProps & { more?: JSX.Element | false }): JSX.Element {
   const { value, error } = useTool('run.diff', {
     runId: view.runId,
     ...view.range,
@@ -44,6 +52,7 @@ function Batch({ view, files, seen, target, more }: FilesProps & { more?: JSX.El
     section?.scrollIntoView();
     section?.focus({ preventScroll: true });
   }, [target, !value]);
+  useEffect(() => value && onLoaded(), [!value]);
   return (
     <>
       <Problem message={error?.message} />

@@ -51,7 +51,7 @@ function downloadPatch(runId: string, range: Range): Action {
   };
 }
 
-/** Counting reads every file, so the files do not wait for it. */
+/** Counting reads every file, so it waits until the first ones show. */
 function Total({ runId, range }: { runId: string; range: Range }): JSX.Element | null {
   const { lines } = useTool('run.diff', { runId, ...range, paths: [], count: true }).value ?? {};
   return lines ? <Counts {...lines} /> : null;
@@ -80,6 +80,7 @@ function Changes({ run, changes, diff }: { run: Run; changes: string; diff: Answ
   const mayComment = !!verdict?.mayReview;
   const [filter, setFilter] = useState('');
   const [target, setTarget] = useState<{ version: string }>();
+  const [hasShown, setHasShown] = useState(false);
   const seen = useMemo(() => new Set(marks), [marks]);
   const files = useMemo(
     () => diff.files.filter(({ path }) => path.toLowerCase().includes(filter.trim().toLowerCase())),
@@ -111,7 +112,7 @@ function Changes({ run, changes, diff }: { run: Run; changes: string; diff: Answ
         <RangeChoices run={run} chosen={changes} earlier={verdict?.earlier.map((each) => each.runId) ?? []} />
         <p class="grow">
           {counted(diff.files.length, 'file')} changed since <code>{diff.base.slice(0, 8)}</code>{' '}
-          <Total runId={runId} range={range} />
+          {hasShown && <Total runId={runId} range={range} />}
         </p>
         <label class="check">
           <input type="checkbox" checked={isSideBySide} onChange={() => prefersSideBySide.set(!isSideBySide)} /> Side by
@@ -146,7 +147,7 @@ function Changes({ run, changes, diff }: { run: Run; changes: string; diff: Answ
           <SentReview key={review.id} review={review} runId={runId} />
         ))}
         {files.length > 0 ? (
-          <Files key={filter} {...{ view, files, seen, target }} />
+          <Files key={filter} {...{ view, files, seen, target }} onLoaded={() => setHasShown(true)} />
         ) : (
           <Empty icon="file" title={filter ? 'No file matches' : 'No changes'}>
             {!filter && (run.endedAt ? 'This run left every file as it was.' : 'None have been saved yet.')}
