@@ -50,6 +50,6 @@ export function firstRunsOf(oldestFirst: readonly RunRecord[]): Map<string, stri
 export function builtOn(run: RunRecord, continued: readonly RunRecord[]): RunRecord[] {
   return continued.filter((_, index) => {
     const { hasPrompt, origin } = continued[index - 1] ?? run;
-    return hasPrompt && !('turn' in origin);
+    return hasPrompt && origin.kind !== 'fork';
   });
 }
