@@ -3,6 +3,8 @@ import { ADMIN, ALICE, BOB, usePlane } from '../test/support/plane';
 import { inTurns, report, timed } from './report';
 
 const CALLS = 21;
+/** What the page asks for. */
+const PAGE = 51;
 const SIZE = Number(process.env.MP_BENCH_RUNS ?? 100_000);
 
 const [small, large] = [usePlane(), usePlane()];
@@ -46,7 +48,7 @@ test(`a search of ${SIZE} runs against a tenth as many`, async () => {
   for (const [who, token] of Object.entries({ admin: ADMIN, 'owner of half': ALICE, 'owner of 100': BOB }))
     for (const [what, search] of Object.entries(searches))
       for (const rootsOnly of [false, true]) {
-        const args = { search, rootsOnly, newestFirst: true, limit: 20 };
+        const args = { search, rootsOnly, newestFirst: true, limit: PAGE };
         if (token === ADMIN) expect((await large.call('run.list', args, token)).length > 0).toBe(search !== 'nowhere');
         const [baseline, value] = await inTurns(
           CALLS,

@@ -6,9 +6,9 @@ import { Refusal } from '../../../core/errors';
 import { id, strict } from '../../../core/schema';
 import { readableRun } from '../../../services/access/guards';
 import { listCrons } from '../../../store/crons/crons';
-import * as attention from '../../../store/runs/attention';
-import { findLook, findReady, recordLook, tallySince } from '../../../store/runs/digest';
 import { findRuns } from '../../../store/runs/runs';
+import * as attention from '../../../store/status/attention';
+import { findLook, findReady, recordLook, tallySince } from '../../../store/status/digest';
 import { defineTool } from '../../mcp/tool';
 import { effect, listedRun, viewWithSteps, words } from './views';
 

@@ -1,7 +1,7 @@
 import type { RunRecord } from '../../core/runs/run';
 import type { Queryable } from '../database';
-import { IS_AWAITING } from './questions';
-import { queryRuns, RUN_COLUMNS } from './runs';
+import { IS_AWAITING } from '../runs/questions';
+import { queryRuns, RUN_COLUMNS } from '../runs/runs';
 
 /** The first runs of a list, and how many it has in all. */
 export interface Some {
