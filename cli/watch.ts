@@ -1,4 +1,5 @@
 import { describeEffect, type Effect } from '../core/protocol/effect';
+import { isOnlyConflict } from '../core/repos/conflicts';
 import { isFinal } from '../core/runs/run';
 import { NOTHING_CHANGED } from '../core/verdicts/warnings';
 import type { Progress, Run } from '../mcp-gateway/tool-types';
@@ -96,5 +97,7 @@ export function conclude(run: Run, json: object): void {
     ? `add it to your files with "metaprompt diff ${run.id} | git apply" at the top of the checkout`
     : `get it as a branch with "metaprompt apply ${run.id}"`;
   if (run.repo && !changedNothing(run)) note(`See the work with "metaprompt diff ${run.id}", or ${take}.`);
+  if (run.kind === 'pipeline' && isOnlyConflict(run.reason))
+    note(`A retry would merge the same work again. Resolve the conflict with "metaprompt followup ${run.id} PROMPT".`);
   if (run.status !== 'succeeded') process.exitCode = 1;
 }
