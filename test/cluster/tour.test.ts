@@ -24,6 +24,20 @@ describe.concurrent('on a cluster', () => {
     expect(output).not.toContain('skipped');
   });
 
+  test('a takeover opens its terminal in a new Job, on the same files', async ({ expect }) => {
+    const { id: runId } = await plane.create(
+      'if [ -e kept ]; then cat kept; else echo mine >kept; echo go; sleep 600; fi',
+    );
+    await untilOutput(plane, runId, 'go\n');
+    await plane.call('run.takeover', { runId });
+    await untilOutput(plane, runId, 'the terminal of attempt 2 is open');
+    const job = (await plane.call('session.attach', { runId })).argv.find((word) => word.startsWith('job/'));
+    expect(await plane.namespace.kubectl('get', job, '-o', 'jsonpath={.status.active}')).toBe('1');
+
+    await plane.call('run.takeover', { runId, release: true });
+    expect(await plane.wait(runId)).toMatchObject({ status: 'succeeded', attempt: 3, summary: 'mine' });
+  });
+
   test('a session whose Pod is deleted comes back on its volume', async ({ expect }) => {
     const { namespace } = plane;
     const { runId, podName } = await plane.call('session.create', { repo: 'app' });
