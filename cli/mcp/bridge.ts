@@ -77,11 +77,14 @@ export class Bridge {
     ];
     // The plane says what is wrong with arguments that are no object.
     if (!isObject(given) || this.isInRun) return this.link.send(message, signal);
-    if (tool === APPLY_TOOL.name)
+    if (tool === APPLY_TOOL.name) {
+      await this.link.untilUp(signal);
       return own(await applyRun(this.client, given, signal, this.link.wantsStructuredContent));
+    }
     const top = (isLaunch(tool) || tool === PIPELINE_LIST) && this.checkout();
     if (!top) return this.link.send(message, signal);
 
+    await this.link.untilUp(signal);
     let launch: { args: Arguments; note?: string };
     try {
       launch = await withCheckout(this.client, top, tool, given);

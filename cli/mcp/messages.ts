@@ -1,6 +1,7 @@
 export type Arguments = Record<string, unknown>;
 
 export interface Message {
+  jsonrpc?: string;
   id?: string | number;
   method?: string;
   params?: {

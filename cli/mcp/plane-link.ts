@@ -19,6 +19,11 @@ export class PlaneLink {
     private readonly query: string,
   ) {}
 
+  /** For work that reaches the plane in another way, and would not wait for a restart. */
+  async untilUp(signal: AbortSignal): Promise<void> {
+    await this.send({ jsonrpc: '2.0', id: 0, method: 'ping' }, signal);
+  }
+
   /** The answer, after any notifications that go with it. */
   async send(message: Message, signal: AbortSignal): Promise<Reply[]> {
     const { client } = this;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { Refusal } from '../../core/errors';
 import { groupOf } from '../../core/harnesses/tool-groups';
-import { parseJson } from '../../core/json';
+import { parseJson, shapeFault } from '../../core/json';
 import { id, strict, text } from '../../core/schema';
 import { unknownName } from '../../core/suggest';
 import { audited } from '../mcp/audit';
@@ -16,21 +16,17 @@ const MOST_FOUND = 8;
 const FOUND_SCHEMA_BYTES = 4000;
 
 const toolArguments = z.record(z.string(), z.unknown());
+/** Text escapes the checks of a request's depth and size, so it gets them here. */
+const argumentsAsText = z
+  .string()
+  .transform((json) => (shapeFault(Buffer.from(json)) ? undefined : parseJson(json)))
+  .pipe(toolArguments);
 
 const forwarded = strict({
   name: id,
   // Some models can write an object only if its schema lists its fields.
   arguments: z
-    .union(
-      [
-        toolArguments,
-        z
-          .string()
-          .transform((json) => parseJson(json))
-          .pipe(toolArguments),
-      ],
-      'must be an object, or its JSON as text',
-    )
+    .union([toolArguments, argumentsAsText], 'must be an object, or its JSON as text within the limits of a request')
     .optional()
     .describe('An object, or its JSON as text.'),
 });

@@ -85,10 +85,17 @@ test("a person's token is kept in a private file, runs a pipeline, and lasts thr
 
   const { call } = await clientOf(commandIn('claude', read()));
   const { runId } = await call('pipeline_run', { harness: 'stub', agents: [{ prompt: 'exit:hi' }] });
+  // This client has launched nothing yet when the plane goes.
+  const idle = await clientOf(commandIn('claude', read()));
   await plane.wait(runId);
   await plane.kill();
-  const [run] = await Promise.all([call('run_get', { runId }), plane.up()]);
+  const [run, next] = await Promise.all([
+    call('run_get', { runId }),
+    idle.call('run_create', { harness: 'stub' }),
+    plane.up(),
+  ]);
   expect(run).toMatchObject({ owner: 'alice', status: 'succeeded' });
+  expect(next).toMatchObject({ owner: 'alice' });
 });
 
 test.each([

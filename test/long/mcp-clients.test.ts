@@ -182,6 +182,8 @@ describe('the other tools', () => {
     expect(await alice.call('memory_put', put.arguments)).toMatchObject({ id });
     const get = { name: 'memory.get', arguments: JSON.stringify({ id }) };
     expect(await alice.call('tool_read', get)).toMatchObject({ text: 'Redis is needed.' });
+    const deep = { ...get, arguments: `{"id": ${'['.repeat(200)}${']'.repeat(200)}}` };
+    expect((await alice.request('tool_read', deep)).error).toMatch(/^400: arguments: .* limits of a request/);
     expect((await bob.request('tool_read', get)).error).toMatch(/^40[34]/);
     expect((await plane.call('audit.list', { limit: 2 })).map(({ tool }) => tool)).toEqual([
       'memory.put',
