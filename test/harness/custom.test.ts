@@ -100,6 +100,16 @@ test('its events become the transcript, priced by the config', async () => {
   expect(await plane.output(result.id, 'stdout')).toBe(
     '> read {"path":"a"}\n! no such file\n{"other":"json"}\nFinished.\n***\n',
   );
+  const printed = async () =>
+    (await plane.cli(['logs', result.id, '--json'])).stdout.split('\n', 2).map((line) => JSON.parse(line));
+  const call = [
+    { type: 'tool_call', name: 'read', input: { path: 'a' } },
+    { type: 'tool_result', name: 'read', output: 'no such file', isError: true },
+  ];
+  expect(await printed()).toMatchObject(call);
+  // As a release before 0.2.0 stored it.
+  await plane.sql('update logs set event = null where run_id = $1', [result.id]);
+  expect(await printed()).toMatchObject(call.map((event) => ({ ...event, id: 'line-1' })));
 });
 
 test('spending goes by the models that its events name, and by no secret', async () => {
