@@ -16,11 +16,11 @@ import { startScriptedModel } from '../support/scripted-model';
 import { startServer } from '../support/servers';
 
 const KEY = 'sk-ant-api03-dummy-key';
-/** Generated pages, and those whose commands need a cluster or Docker; see test/unit and test/cluster. */
-const OTHER_PAGES = /^(docs\/(cli|tools|kubernetes|compose)|CONTRIBUTING)\.md$/;
+/** Generated pages, those whose commands need a cluster or Docker (see test/unit and test/cluster), and the tutorial. */
+const OTHER_PAGES = /^(docs\/(cli|tools|kubernetes|compose|tutorial)|CONTRIBUTING)\.md$/;
 /** These need a cluster, a registry or a vendor's account, or would run the tests again. test/package has the README's first. */
 const OTHER_BLOCKS = /kubectl|auth\.json|^make /m;
-const OTHER_LINES = /^(npm install|claude setup-token|metaprompt up --detach$)/;
+const OTHER_LINES = /^(npm install|claude setup-token|metaprompt up --detach *(#|$))/;
 
 /** For the steps of the manual and of the built-in pipelines that must give an output. */
 const OUTPUTS = [
@@ -33,11 +33,23 @@ function answerTo(request) {
   return output ? JSON.stringify(output) : 'Done.';
 }
 
+/** What the agent does for the tutorial's review comment and for its prompt. The later request comes first. */
+const EDITS = [
+  ['a count of zero', `echo "test('zero', () => assert.equal(plural(0, 'cat'), '0 cats'));" >> test/basics.test.js`],
+  ['Make plural', `sed -i 's/}s/}\${count === 1 ? "" : "s"}/' src/plural.js`],
+];
+/** The shell command that the agent runs next, if it has not yet run one for the latest request. */
+function commandFor(conversation) {
+  const [phrase, command] = EDITS.find(([words]) => conversation.includes(words)) ?? [];
+  if (conversation.includes('tool_result', phrase ? conversation.indexOf(phrase) : 0)) return undefined;
+  return command ?? `echo done > ${randomUUID()}.txt`;
+}
+
 const model = await startScriptedModel([
-  ({ url, body }) =>
-    url.includes('/messages') && !JSON.stringify(body.messages).includes('tool_result')
-      ? { tool: 'Bash', input: { command: `echo done > ${randomUUID()}.txt` } }
-      : { text: answerTo(JSON.stringify(body)) },
+  ({ url, body }) => {
+    const command = url.includes('/messages') && commandFor(JSON.stringify(body.messages));
+    return command ? { tool: 'Bash', input: { command } } : { text: answerTo(JSON.stringify(body)) };
+  },
 ]);
 const receiver = await startServer((_, response) => response.end());
 afterAll(() => Promise.all([model.close(), receiver.close()]));
@@ -66,10 +78,10 @@ const plane = usePlane({
 });
 beforeAll(() => symlinkSync(plane.home, join(plane.env.HOME, '.metaprompt')));
 
-async function shell(script) {
+async function shell(script, cwd = checkout) {
   const env = { ...plane.env, PATH: `${bin}:${plane.env.PATH}` };
   const input = /webhook add/.test(script) ? `${receiver.url}\n` : `${KEY}\n`;
-  const { code, stdout, stderr } = await start(['bash', '--norc', '-euxc', script], { env, cwd: checkout, input }).done;
+  const { code, stdout, stderr } = await start(['bash', '--norc', '-euxc', script], { env, cwd, input }).done;
   expect(code, stderr).toBe(0);
   return stdout.trim();
 }
@@ -121,6 +133,20 @@ test.each(examples('sh').filter(({ text }) => !OTHER_BLOCKS.test(text)))('$name 
   } finally {
     if (existsSync(restored)) await plane.cli(['down', '--home', restored]);
   }
+});
+
+test('the tutorial, followed in order, ends with the reviewed fix on main', async () => {
+  const steps = blocksOf('docs/tutorial.md', 'sh').filter(({ text }) => !OTHER_BLOCKS.test(text));
+  const lines = steps.flatMap(({ text }) => text.split('\n')).filter((line) => !OTHER_LINES.test(line));
+  const newest = '$(metaprompt ls --limit 1 | grep -o "run_[0-9a-f]*")';
+  const identity = 'export GIT_{AUTHOR,COMMITTER}_{NAME=Tester,EMAIL=tester@example.com}';
+  const printed = await shell([identity, ...lines].join('\n').replace(/\bRUN\b/g, newest), TOP);
+
+  expect(printed).toMatch(/^\+ +return .*count === 1/m);
+  const app = join(plane.env.HOME, 'first-change');
+  expect(git(app, ['show', 'main:src/plural.js'])).toContain('count === 1');
+  expect(git(app, ['show', 'main:test/basics.test.js'])).toContain('0 cats');
+  expect(git(app, ['status', '--porcelain'])).toBe('');
 });
 
 const documents = examples('yaml').map((example) => ({
