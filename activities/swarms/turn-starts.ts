@@ -28,13 +28,18 @@ async function launchOnHead(
 ): Promise<void> {
   const caller = await currentRights(context, swarm.owner, swarm.via);
   requireWriter(caller, await readableRepo(context, caller, swarm.repo, []));
-  const { setup, protect, image } = swarm.plan.gate;
+  const { setup, protect, image, packages } = swarm.plan.gate;
   const { network, allow, webhooks, starts } = swarm.plan;
   const plan = await planLaunch(
     { ...context, caller, signal: context.draining },
     'run',
     { ...args, repo: swarm.repo, ref: swarm.base, sha: swarm.head, setup, network, protect, allow },
-    { origin, image, setupBase: starts?.at(-1), delivery: { quiet: true, notify: webhooks } },
+    {
+      origin,
+      environment: { image, packages },
+      setupBase: starts?.at(-1),
+      delivery: { quiet: true, notify: webhooks },
+    },
   );
   await context.database.transaction(async (transaction) => {
     if (await mayStart(transaction, await lockSwarm(transaction, swarm.id), plan.runs[0].id))

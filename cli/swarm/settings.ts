@@ -7,7 +7,7 @@ import { messageOf } from '../../core/errors';
 import { MAX } from '../../core/limits';
 import { webhookUrl } from '../../core/notifications/notifications';
 import { branchName } from '../../core/repos/branches';
-import { allow, budgetUsd, command, image, network, protect } from '../../core/runs/launch';
+import { allow, budgetUsd, command, image, network, packages, protect } from '../../core/runs/launch';
 import { id, parseOrRefuse, strict } from '../../core/schema';
 import { type AgentRole, ROLES } from '../../core/swarms/rules';
 import { agentCount, gitName, role, swarmArguments, tuning } from '../../core/swarms/swarm';
@@ -15,10 +15,8 @@ import { decodeText } from '../../core/text';
 import { PROMPT_FILE, SETTINGS_FILE } from './folder';
 
 const DEFAULT_HARNESS = 'claude-code';
-/** The image that MetaMorph builds for itself. It stands for the harness's own. */
+/** The image that MetaMorph builds for itself. It stands for no image. */
 const STOCK_IMAGE = /^metamorph-agent(:latest)?$/;
-const NO_PACKAGES =
-  "cannot be installed, as agents never run as root. On the local executor, install them on the machine of the plane. On Kubernetes, add them to an image that is built FROM the harness's, and name it in docker.image. What needs no root can go in swarm.setup. Then empty this list";
 
 /** MetaMorph writes "" for what is not set. */
 const blankOr = <Schema extends z.ZodType>(schema: Schema): z.ZodType<z.output<Schema> | undefined> =>
@@ -37,7 +35,7 @@ const settings = strict(
     project: section({ name: swarmArguments.shape.name, description: blankOr(z.string()) }),
     agents: section({ count: numeric(agentCount), roles: z.array(role).default([]), ...harnessAndModel }),
     roles: section(Object.fromEntries(ROLES.map((name) => [name, strict(harnessAndModel, 'key').optional()]))),
-    docker: section({ image: blankOr(image), extra_packages: z.array(z.string()).max(0, NO_PACKAGES).optional() }),
+    docker: section({ image: blankOr(image), extra_packages: packages.optional() }),
     testing: section({
       command: blankOr(command),
       fast_command: blankOr(command),

@@ -35,6 +35,7 @@ launcher(
   .addOption(effortOption())
   .addOption(fallbackOption())
   .addOption(toolsOption())
+  .option('--image <name>', 'work in this container image, such as node:22')
   .option(...SETUP)
   .option(...CHECK)
   .option('--setup-seconds <seconds>', 'the time that setup has (default: an hour)', whole(1))

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { endpointOf, isLoopback } from '../network/addresses';
 import { httpUrl, section, variableName } from '../schema';
+import { images } from './images';
 
 const names = z.array(z.string().min(1));
 
@@ -40,8 +41,9 @@ const oidc = section({
 
 export type OidcConfig = z.infer<typeof oidc>;
 
-/** Top-level keys about who may call, from where and how often. */
+/** Top-level keys about who may call, from where, how often and with which images. */
 export const accessKeys = {
+  images: images.prefault({}),
   oidc: oidc.optional(),
   /** Where people reach the plane, if that is through a proxy. */
   publicUrl: httpUrl.optional(),

@@ -4,7 +4,7 @@ import { section } from '../schema';
 const days = z.number().min(1).max(36_500);
 
 export const retention = section({
-  /** How long a mirror or a package cache stays unused before it goes. */
+  /** How long a mirror, an image or a package cache stays unused before it goes. */
   cacheDays: days.default(7),
   /** Above this, a package cache is begun afresh. */
   packageCacheBytes: z
@@ -16,6 +16,11 @@ export const retention = section({
     .int()
     .min(1)
     .default(20 * 2 ** 30),
+  /** Above this, the images that have been unused for longest go. */
+  imageCacheBytes: z
+    .int()
+    .min(1)
+    .default(30 * 2 ** 30),
   /** How long the embedded Temporal keeps a closed workflow. */
   historyDays: days.default(14),
   /** Deletes trees of runs that ended this long ago, if all their work has landed or they did none. */

@@ -45,7 +45,7 @@ export function withPlainScripts<Step extends StepFields & { finalCheck?: string
   const scripts = mapValues(pickFields(step, ['setup', 'check', 'finalCheck']) as Record<string, string>, plain);
   const services =
     step.services &&
-    mapValues(step.services, (it) => ({ ...it, run: plain(it.run), ready: it.ready && plain(it.ready) }));
+    mapValues(step.services, (it) => ({ ...it, run: it.run && plain(it.run), ready: it.ready && plain(it.ready) }));
   return { ...step, ...scripts, ...(services && { services }) };
 }
 

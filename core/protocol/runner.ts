@@ -159,6 +159,8 @@ export const RUNNER_FIELDS = [
   'setupCache',
   'services',
   'copy',
+  'image',
+  'packages',
   'check',
   'env',
   'allow',

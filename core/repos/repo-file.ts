@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Repo } from '../config';
 import { MAX } from '../limits';
 import { closedBy, narrowest, networkOf } from '../network/network';
-import { command, image, workspaceFields } from '../runs/launch';
+import { command, workspaceFields } from '../runs/launch';
 import { text } from '../schema';
 import { unknownName } from '../suggest';
 import { reservedFor } from './variables';
@@ -24,13 +24,12 @@ export const checkoutFields = {
     .max(MAX.listItems)
     .optional()
     .describe('Ignored files of your checkout that each run gets, such as ".env". They stay out of results.'),
-  image: image.optional().describe("Where runs are pods: the image, built from a harness's own."),
 };
 
-const { setup, setupSeconds, setupCache, env, services, protect, network } = workspaceFields;
+const { image, setup, setupSeconds, setupCache, env, services, protect, network } = workspaceFields;
 
 const fields = {
-  ...{ setup, setupSeconds, setupCache },
+  ...{ image, setup, setupSeconds, setupCache },
   check: command.optional().describe('A shell command that a result must pass, such as "npm test".'),
   env: env.superRefine((given = {}, context) => {
     for (const name of Object.keys(given)) {

@@ -56,8 +56,8 @@ interface Resolved {
   outputSchema?: string;
   prefixHash: string;
   cacheHint?: string;
-  /** Replaces the harness's image, where runs are pods. */
-  image?: string;
+  /** Debian packages that a swarm's image, or else the machine, must have. */
+  packages?: string[];
   /** Ignored files of the repo's checkout, which the run gets if its owner has agreed. */
   copy?: string[];
   /** The commit whose `.metaprompt/repo.yaml` holds for the run, if that is not its base. */

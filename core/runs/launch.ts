@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { prField } from '../github/pull-request';
 import { checkMcpServer, mcpCommandFields } from '../harnesses/mcp-command';
 import { toolChoice } from '../harnesses/tool-choice';
+import { isReference } from '../images/reference';
 import { landArgument } from '../landing/landing';
 import { MAX } from '../limits';
 import { branchName } from '../repos/branches';
@@ -63,18 +64,51 @@ export const network = z
     'all (the default) is the public internet. With setup, only the setup command has it. A list of hosts adds those to that. The narrowest of launch, repo and parent holds.',
   );
 
+const IMAGE_FORM = 'is not the name of an image; give one such as "node:22" or "example.com/team/ci:1"';
+
 export const image = z
   .string()
-  .regex(/^[A-Za-z0-9][\w./:@-]{0,499}$/, 'is not the name of an image; give one such as "example.com/team/agent:1"');
+  .regex(/^[A-Za-z0-9][\w./:@-]{0,499}$/, { error: IMAGE_FORM, abort: true })
+  .refine(isReference, IMAGE_FORM);
+
+export const packages = z
+  .array(
+    z
+      .string()
+      .regex(
+        /^[a-z0-9][a-z0-9+.-]{0,199}(?<!-)([:=/][\w+.:~=-]{1,200}(?<!-))?$/,
+        'is not the name of a Debian package; give one in each entry, such as "python3"',
+      ),
+  )
+  .max(MAX.listItems);
+
+const variables = z
+  .record(
+    variableName.refine(
+      (key) => !key.startsWith('METAPROMPT_'),
+      'is reserved; choose a name that does not start with METAPROMPT_',
+    ),
+    text(MAX.commandBytes),
+  )
+  .superRefine(jsonOfAtMost(MAX.envBytes));
 
 const service = section({
-  run: command.regex(/\S/, 'cannot be blank').describe('A shell command that starts it.'),
-  ready: command.optional().describe('A shell command that succeeds once it is up.'),
+  image: image.optional().describe('A container image to run it from, such as "postgres:17".'),
+  run: command
+    .regex(/\S/, 'cannot be blank')
+    .optional()
+    .describe("A shell command that starts it. Default: its image's own."),
+  env: variables.optional().describe('Its own variables.'),
+  ready: command.optional().describe('A shell command that succeeds once it is up. It runs where the service does.'),
+  port: z.int().min(1).max(65_535).optional().describe('It is up once this port takes connections.'),
   readySeconds: scriptSeconds.optional().describe('Default 60.'),
-});
+}).refine(({ image, run }) => image || run, { path: ['run'], error: 'is required, unless the service has an image' });
+
+export type Service = z.infer<typeof service>;
 
 /** How a workspace is made ready. A repo and a step can each give these. */
 export const workspaceFields = {
+  image: image.optional().describe('A container image with the tools for the work, such as "node:22".'),
   setup: command.optional().describe('A shell command that runs first, such as "npm ci".'),
   setupSeconds: scriptSeconds.optional().describe('The time that setup has. Default 3600.'),
   setupCache: z.boolean().optional().describe('false runs setup every time, where it would be reused.'),
@@ -85,17 +119,7 @@ export const workspaceFields = {
     .describe('Servers, by name, that are started for the agent and for each check.'),
   network,
   protect,
-  env: z
-    .record(
-      variableName.refine(
-        (key) => !key.startsWith('METAPROMPT_'),
-        'is reserved; choose a name that does not start with METAPROMPT_',
-      ),
-      text(MAX.commandBytes),
-    )
-    .superRefine(jsonOfAtMost(MAX.envBytes))
-    .optional()
-    .describe('Environment variables. They are stored as given, so put credentials in secrets.'),
+  env: variables.optional().describe('Environment variables. They are stored as given, so put credentials in secrets.'),
   secrets: z
     .array(variableName)
     .max(MAX.listItems)

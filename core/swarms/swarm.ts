@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { MAX } from '../limits';
 import { webhookUrl } from '../notifications/notifications';
 import { branchName } from '../repos/branches';
-import { allow, budgetUsd, command, commitId, idempotencyKey, image, network, protect } from '../runs/launch';
+import { allow, budgetUsd, command, commitId, idempotencyKey, image, network, packages, protect } from '../runs/launch';
 import { id, strict, text } from '../schema';
 import type { Gate } from '../verdicts/gates';
 import { type AgentRole, type Pace, ROLES } from './rules';
@@ -53,7 +53,8 @@ export const swarmArguments = strict({
   network,
   protect,
   allow,
-  image: image.optional().describe('For turns and checks, where runs are pods.'),
+  image: image.optional().describe("A container image for turns and checks. Default: the repo's."),
+  packages: packages.optional().describe('Debian packages that the image, or else the machine, must have.'),
   author: strict({ name: gitName.optional(), email: gitName.optional() }).optional(),
   webhookUrl: webhookUrl.optional().describe('Where its notifications go.'),
   budgetUsd: budgetUsd.optional().describe('Pause when its agents have spent this much.'),

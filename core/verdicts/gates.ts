@@ -8,7 +8,7 @@ import { type RunRecord, sameSource } from '../runs/run';
 import { shellQuote } from '../text';
 
 /** Checks, and all that decides how they run. A verdict is for one gate and one tree. */
-export interface Gate extends Pick<StepDefinition, 'setupCache' | 'services' | 'copy'> {
+export interface Gate extends Pick<StepDefinition, 'setupCache' | 'services' | 'copy' | 'image' | 'packages'> {
   checks: string[];
   checkSeconds: number;
   setup?: string;
@@ -20,7 +20,6 @@ export interface Gate extends Pick<StepDefinition, 'setupCache' | 'services' | '
   /** Globs of paths that are put back, as they were at the base, for the verdict. */
   protect?: string[];
   assets?: Asset[];
-  image?: string;
   /** Where runs are pods and there is no `image`, this harness's image has the tools that the checks need. */
   harness?: string;
 }
@@ -42,7 +41,7 @@ export function gateOf({ definition, harness, spawnKey, after, startSnapshotId }
     spawnKey && `${setup} ${check}`.includes(STEP_NAME) ? { ...definition.env, [STEP_NAME]: spawnKey } : definition.env;
   return {
     ...{ checks: check ? [check] : [], checkSeconds, env, secrets, harness },
-    ...pickFields(definition, SETUP_FIELDS),
+    ...pickFields(definition, [...SETUP_FIELDS, 'packages']),
     setupHosts: definition.setupHosts,
     protect: protect.length ? [...new Set(protect)] : undefined,
     assets: assets.length ? assets : undefined,
@@ -50,8 +49,13 @@ export function gateOf({ definition, harness, spawnKey, after, startSnapshotId }
 }
 
 /** Equal for gates that would give the same verdict. */
-export function gateKey({ checks, setup, env, secrets, protect = [], services = {}, copy = [] }: Gate): string {
-  const beside = [...Object.entries(services).map(([name, { run, ready }]) => [name, run, ready]), ...copy].sort();
+export function gateKey(gate: Gate): string {
+  const { checks, setup, env, secrets, protect = [], services = {}, copy = [], image, packages = [] } = gate;
+  const servers = Object.entries(services).map(([name, { run, ready, image, env = {} }]) => [
+    ...[name, run, ready, image],
+    Object.entries(env).sort(),
+  ]);
+  const beside = [...servers, ...copy, ...(image ? [['image', image, ...packages]] : [])].sort();
   return JSON.stringify([
     checks,
     setup ?? '',
@@ -150,7 +154,7 @@ export function verdictRun(
       network,
       secrets: [...new Set(gates.flatMap(({ secrets }) => secrets))],
       assets: [...new Map(gates.flatMap(({ assets = [] }) => assets).map((asset) => [asset.name, asset])).values()],
-      image: gates.find(({ image }) => image)?.image,
+      ...pickFields(gates.find(({ image }) => image) ?? gates[0] ?? ({} as Gate), ['image', 'packages']),
       gates: [...gates],
     },
   };

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { readablePath } from '../../core/repos/conflicts';
+import type { Service } from '../../core/runs/launch';
 import { oneLine, shellQuote, storable, truncate } from '../../core/text';
 import { afterTimeAwake } from '../attempt/time-awake';
 import type { HarnessContext } from '../harnesses/harness';
@@ -30,6 +31,16 @@ done
 echo ready
 `;
 
+/** A service with an image is started and tried in that image, so only its port is waited for here. */
+function scriptsOf({ image, run = '', ready = '', env = {}, port }: Service): { run: string; ready: string } {
+  const exports = Object.entries(env).map(([name, value]) => `export ${name}=${shellQuote(value)}\n`);
+  const script = (text: string): string => (image ? '' : exports.join('') + text.replaceAll('\r\n', '\n'));
+  const connect = port
+    ? `(: </dev/tcp/127.0.0.1/${port}) 2>/dev/null || { echo 'port ${port} is closed'; exit 1; }\n`
+    : '';
+  return { run: script(run), ready: connect + script(ready) };
+}
+
 export interface ServiceFailure {
   reason: string;
   /** The end of what the service and its `ready` command have printed. */
@@ -48,10 +59,8 @@ export class Services {
     this.logs = join(paths.tmp, '.services');
     const services = Object.entries(spec.services ?? {});
     if (services.length === 0) return;
-    for (const [name, { run, ready = '' }] of services) {
-      share(`service-${name}.run`, run.replaceAll('\r\n', '\n'));
-      share(`service-${name}.ready`, ready.replaceAll('\r\n', '\n'));
-    }
+    for (const [name, service] of services)
+      for (const [kind, script] of Object.entries(scriptsOf(service))) share(`service-${name}.${kind}`, script);
     this.preparation = {
       argv: ['/bin/sh', share('services.sh', START), paths.share, this.logs, ...services.map(([name]) => name)],
       env: { ...exported, GIT_TRACE2_EVENT: '0' },

@@ -2,6 +2,7 @@ import type { Repo } from '../../core/config';
 import { readDocument } from '../../core/document';
 import { Refusal } from '../../core/errors';
 import { harnessesOf } from '../../core/harnesses/harnesses';
+import { imagesIn, whyNotAllowed } from '../../core/images/allowed';
 import {
   faultOfVariable,
   REPO_FILE,
@@ -31,7 +32,13 @@ export function repoFileCommitOf({ repoFileCommit }: StepDefinition, { sha }: So
 export async function settingsAt(context: ServiceContext, repo: Repo, commit: string): Promise<RepoSettings> {
   if (known.size > MOST_REMEMBERED) known.clear();
   if (!known.has(commit)) known.set(commit, await readRepoFile(context, repo, commit));
-  return withRepoFile(repo, known.get(commit));
+  const settings = withRepoFile(repo, known.get(commit));
+  const configured = imagesIn(repo).map(({ image }) => image);
+  for (const { image, path } of imagesIn(settings)) {
+    const fault = !configured.includes(image) && whyNotAllowed(image, context.config.images.allow);
+    if (fault) throw new Refusal(403, `${REPO_FILE}: ${path.join('.')}: ${fault}`);
+  }
+  return settings;
 }
 
 /** The present settings of a run's repo, with those of the file that the run had. */

@@ -2,6 +2,7 @@ import { requireWriter } from '../../core/access/repo-access';
 import { Refusal } from '../../core/errors';
 import { harnessesOf } from '../../core/harnesses/harnesses';
 import { newId, sha256 } from '../../core/host/ids';
+import { lackedByMachine, missingPackages } from '../../core/host/system-packages';
 import { branchName, matchesBranch } from '../../core/repos/branches';
 import { pickFields } from '../../core/runs/definition';
 import { parseOrRefuse, refusalAt } from '../../core/schema';
@@ -21,6 +22,7 @@ import { planWebhook } from '../notifications/webhooks';
 import { settingsAt } from '../repos/repo-file';
 import { readableRepo, resolveSource } from '../repos/repos';
 import { launch } from '../runs/launch';
+import { isAnySwarmImageAllowed, refuseUnlessImagesAllowed } from '../runs/launch/images';
 import { claimsAt } from './branch';
 
 /** A script takes no model, though it can still read the one that the file names. */
@@ -65,6 +67,12 @@ export async function startSwarm(call: Call, args: SwarmArguments): Promise<stri
   const source = await resolveSource(call, { ...known, ref: args.ref ?? known.ref }, args.sha);
   const repo = await settingsAt(call, known, source.sha);
   const { env = {}, secrets = [] } = repo;
+  if (!isAnySwarmImageAllowed(call)) refuseUnlessImagesAllowed(call, { image }, [repo], (path) => path);
+  const packages = args.packages?.length ? [...new Set(args.packages)].sort() : undefined;
+  const environment = { image: image ?? repo.image, packages };
+  const isOnMachine = call.config.executor === 'local' && !environment.image;
+  const missing = packages && isOnMachine ? missingPackages(packages, process.env.PATH) : [];
+  if (missing.length) throw refusalAt(['packages'], lackedByMachine(missing), 409);
 
   const harnesses = [{ harness: 'shell' }, ...roles.map((role) => harnessArguments(call, role))];
   for (const harness of new Map(harnesses.map((harness) => [JSON.stringify(harness), harness])).values())
@@ -97,7 +105,7 @@ export async function startSwarm(call: Call, args: SwarmArguments): Promise<stri
   const gate = {
     checks: [...new Set([...checks, repo.check].flatMap((check) => (check?.trim() ? check : [])))],
     ...pickFields(repo, SETUP_FIELDS),
-    ...{ checkSeconds, setup: args.setup ?? repo.setup, env, secrets, protect, image: image ?? repo.image },
+    ...{ checkSeconds, setup: args.setup ?? repo.setup, env, secrets, protect, ...environment },
   };
   const { description, folder, done, author, backoffSeconds, pauseAfter, keepTurns, maxTurns } = args;
   const plan = { description, folder, done, author, backoffSeconds, pauseAfter, keepTurns, maxTurns, roles, gate };

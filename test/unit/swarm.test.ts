@@ -37,7 +37,7 @@ describe('metamorph.toml', () => {
   });
 
   test.each([
-    ['extra_packages = []', 'extra_packages = ["python3"]', /docker.extra_packages: cannot be installed.*docker.image/],
+    ['extra_packages = []', 'extra_packages = ["a; b"]', /docker.extra_packages\[0\]: is not the name of a Debian/],
     ['fast_command', 'fast_comand', /testing: unknown key "fast_comand"; did you mean "fast_command"/],
     ['"tester"', '"qa"', /agents.roles\[2\]: must be one of developer, tester/],
     ['[project]', '```toml', /metamorph.toml:1: this is a Markdown code fence/],

@@ -12,7 +12,7 @@ import { followLandingOf } from '../landing';
 import { readLog } from './logs';
 
 const LAUNCH_FLAGS = ['config', 'notify', 'network', 'effort', 'fallback'] as const;
-const AGENT_FLAGS = ['harness', 'model', 'tools', 'retries', 'setup', 'setupSeconds'] as const;
+const AGENT_FLAGS = ['harness', 'model', 'tools', 'retries', 'image', 'setup', 'setupSeconds'] as const;
 const VERDICT_FLAGS = ['check', 'checkSeconds', 'protect', 'allow'] as const;
 
 export interface LaunchFlags extends FlagsFor<'run.create', typeof LAUNCH_FLAGS>, StartFlags {

@@ -59,6 +59,7 @@ function requestOf(folder: string, flags: StartFlags): Request {
     protect: swarm.protect,
     allow: swarm.allow,
     image: docker.image,
+    packages: docker.extra_packages?.length ? docker.extra_packages : undefined,
     author: { name: author.author_name, email: author.author_email },
     webhookUrl: notifications.webhook_url,
     budgetUsd: flags.budget ?? swarm.budget_usd,
@@ -77,7 +78,7 @@ function agentsOf({ count, roles }: Request): { id: number; role: string; harnes
 }
 
 function describeRequest(request: Request): string {
-  const { branch, checks, done, budgetUsd, endAt, image, maxTurns } = request;
+  const { branch, checks, done, budgetUsd, endAt, image, packages, maxTurns } = request;
   const plan = {
     branch,
     checks: checks.join(', then '),
@@ -85,7 +86,8 @@ function describeRequest(request: Request): string {
     budget: budgetUsd && dollars(budgetUsd),
     until: endAt && new Date(endAt).toISOString(),
     turns: maxTurns,
-    image: image && `${image} (where runs are pods)`,
+    image,
+    packages: packages?.join(', '),
   };
   const agents = agentsOf(request).map(({ id, role, harness, model }) => [
     `agent-${id}`,

@@ -23,7 +23,7 @@ import { refuseUnlessRoom, storeRuns } from '../store';
 import { refuseTooDeep } from './checks';
 import { type Landed, planLanding } from './land';
 import { chooseParty } from './party';
-import { type Planned, Planner } from './planner';
+import { type Defaults, type Planned, Planner } from './planner';
 import { checkProgram, type Program, readProgram, rootDefinition } from './program';
 import { planPullRequest } from './pull-request';
 import { findRepoAt, pinSources, readRepoFiles } from './sources';
@@ -46,7 +46,8 @@ export interface LaunchOptions extends Pick<Inherited, 'trigger' | 'setupBase'> 
   /** `origin` and `delivery` apply to the single run, or to the pipeline's root. */
   origin?: RunOrigin;
   delivery?: Delivery;
-  image?: string;
+  /** A swarm's, which were checked when it started. */
+  environment?: Defaults['environment'];
   /** What to add to each prompt, once it is known which harness will read it. */
   addendum?(harness: string): string;
   /** For a rerun: the commits and the party of the earlier launch. */
@@ -131,7 +132,7 @@ async function planProgram(call: Call, shape: Shape, program: Program, options: 
   // A pipeline's budget is its root's, and covers the steps.
   const defaults = {
     ...args,
-    ...pickFields(options, ['trigger', 'setupBase', 'sources']),
+    ...pickFields(options, ['trigger', 'setupBase', 'sources', 'environment']),
     ...(shape === 'pipeline' && { budgetUsd: undefined }),
   };
   const planner = await Planner.create(call, defaults, kind);
@@ -172,15 +173,12 @@ async function planProgram(call: Call, shape: Shape, program: Program, options: 
   const completed = <Step extends Planned & { logic?: unknown }>(step: Step): Step => {
     const { repo, harness, prompt, definition } = step;
     const { source, repoFileCommit } = pinned.get(repo) ?? {};
-    // An image holds the project's tools, but only one harness's CLI.
-    const parentImage = harness === parent?.harness || harness === 'shell' ? parent?.definition.image : undefined;
     const addendum = options.addendum?.(harness) ?? '';
     return {
       ...step,
       prompt: prompt && prompt + (step.logic ? literal(addendum) : addendum),
       definition: {
         ...definition,
-        image: options.image ?? parentImage ?? definition.image,
         repoFileCommit: repoFileCommit === source?.sha ? undefined : repoFileCommit,
       },
     };

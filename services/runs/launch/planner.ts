@@ -24,6 +24,7 @@ import { autoHarness } from './auto-harness';
 import { allowedRepo, allowedSecrets, keepBundle, refuseUnlessReady } from './checks';
 import { type PathOf, resolveAssets, resolvePrefix } from './extras';
 import { resolveFallback } from './fallback';
+import { refuseUnlessImagesAllowed } from './images';
 import { refuseWiderThanParent, resolveNetwork, shapesSetup } from './network';
 
 const DEFINITION_FIELDS = definitionSchema.keyof().options;
@@ -44,6 +45,7 @@ export type Defaults = StepFields & {
   setupBase?: string;
   /** Commits that are settled already, as those of a rerun are. */
   sources?: Source[];
+  environment?: Pick<StepDefinition, 'image' | 'packages'>;
 };
 
 /** Checks the steps of one call against the catalogue and the caller's rights, and fills in defaults. */
@@ -119,7 +121,7 @@ export class Planner {
         ...this.rulesOf(repo, own, pathOf('allow')),
         outputSchema: step.outputSchema && this.useSchema(step.outputSchema, pathOf('outputSchema')),
         ...this.networkOf(repo, own, pathOf('network')),
-        ...this.workspaceOf(repo, own, pathOf('secrets')),
+        ...this.workspaceOf(repo, own, pathOf),
         model: withArgumentPath(pathOf('model'), () => resolveModel(call.config, harness, step.model)),
         effort: harness.agent ? step.effort : undefined,
         fallback: this.fallbackOf(step, path.length ? own : undefined, harness, pathOf),
@@ -186,7 +188,7 @@ export class Planner {
       definition.finalGate = {
         checks: [check],
         checkSeconds: own.checkSeconds ?? defaults.checkSeconds ?? call.config.limits.checkSeconds,
-        ...this.workspaceOf(known, own, [...path, 'secrets']),
+        ...this.workspaceOf(known, own, (field) => [...path, field]),
         setupHosts: definition.setupHosts,
         protect: definition.protect,
         harness: steps.findLast((step) => step.repo === repo && step.harness !== PIPELINE)?.harness,
@@ -243,10 +245,15 @@ export class Planner {
   private workspaceOf(
     repo: Repo | undefined,
     own: StepFields,
-    path: ArgumentPath,
-  ): Pick<StepDefinition, (typeof SETUP_FIELDS)[number] | 'env' | 'secrets'> {
+    pathOf: PathOf,
+  ): Pick<StepDefinition, (typeof SETUP_FIELDS)[number] | 'packages' | 'env' | 'secrets'> {
     const { call, defaults } = this;
     const services = { ...repo?.services, ...defaults.services, ...own.services };
+    const image = own.image ?? defaults.image;
+    refuseUnlessImagesAllowed(call, { image, services }, [repo], ([field, ...rest]) => [
+      ...pathOf(field as 'image' | 'services'),
+      ...rest,
+    ]);
     return {
       // The repo's own setup is written for its top.
       setup: scriptIn(this.cwdOf(own), own.setup ?? defaults.setup) ?? repo?.setup,
@@ -254,10 +261,18 @@ export class Planner {
       setupCache: own.setupCache ?? defaults.setupCache ?? repo?.setupCache,
       services: Object.keys(services).length ? services : undefined,
       copy: repo?.copy,
-      image: repo?.image,
+      ...(image ? { image } : this.defaultImageOf(repo)),
       env: { ...repo?.env, ...defaults.env, ...own.env },
-      secrets: allowedSecrets(call, repo, [...(defaults.secrets ?? []), ...(own.secrets ?? [])], path),
+      secrets: allowedSecrets(call, repo, [...(defaults.secrets ?? []), ...(own.secrets ?? [])], pathOf('secrets')),
     };
+  }
+
+  /** A child has its parent's image, unless it is on another repo that has one. */
+  private defaultImageOf(repo: Repo | undefined): Pick<StepDefinition, 'image' | 'packages'> {
+    const parent = this.call.caller.run;
+    const isLikeParent = !repo?.image || repo.name === parent?.source?.name;
+    const { image = repo?.image, packages } = this.defaults.environment ?? ((isLikeParent && parent?.definition) || {});
+    return { image, packages };
   }
 
   private networkOf(

@@ -21,6 +21,7 @@ import { storeRuns } from '../store';
 import type { Launched } from '.';
 import { allowedRepo, allowedSecrets, keepBundle, refuseTooDeep, refuseUnlessReady } from './checks';
 import { resolveAssets } from './extras';
+import { refuseUnlessImagesAllowed } from './images';
 import { choosePartyAgain } from './party';
 
 export type Repeated = Launched & Effect;
@@ -50,7 +51,10 @@ export async function recheck(call: Call, plan: RunPlan, gates: readonly Gate[] 
   });
   for (const [index, { harness, source, definition }] of toRun.entries()) {
     const secrets = [definition, ...(index === 0 ? gates : [])].flatMap((each) => each.secrets);
-    allowedSecrets(call, allowedRepo(call, repos, source?.name, path), secrets, path);
+    const repo = allowedRepo(call, repos, source?.name, path);
+    allowedSecrets(call, repo, secrets, path);
+    // Without a list, an image may have been an admin's choice, which whoever continues the run does not make again.
+    if (config.images.allow) refuseUnlessImagesAllowed(call, definition, [repo], () => path);
     resolveAssets(call, { assets: definition.assets.map(({ name }) => name) }, () => path);
     if (harness !== PIPELINE)
       refuseUnlessReady(

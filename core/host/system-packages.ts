@@ -1,0 +1,37 @@
+import { join } from 'node:path';
+import { readIfPresent } from './files';
+import { findProgram } from './processes';
+
+/** The names of what dpkg has installed below `root`, and of what those packages provide. */
+export function installedPackages(root: string): Set<string> {
+  const records = (readIfPresent(join(root, 'var/lib/dpkg/status')) ?? '').split('\n\n');
+  return new Set(
+    records
+      .filter((record) => /^Status: .* installed$/m.test(record))
+      .flatMap((record) => [...record.matchAll(/^(?:Package|Provides): (.*)$/gm)])
+      .flatMap(([, names = '']) => names.split(', ').map(packageName)),
+  );
+}
+
+/** Without its version, architecture or release. */
+export function packageName(asked: string): string {
+  return asked.replace(/[ =:/].*/, '');
+}
+
+/** Those that this machine lacks. A program on the PATH counts as its package, however it was installed. */
+export function missingPackages(packages: readonly string[], path: string | undefined): string[] {
+  const installed = installedPackages('/');
+  return packages.filter((asked) => !installed.has(packageName(asked)) && !findProgram(packageName(asked), path));
+}
+
+export function installCommand(packages: readonly string[]): string {
+  return `apt-get install -y ${packages.join(' ')}`;
+}
+
+export function lackedByMachine(missing: readonly string[]): string {
+  return `the plane's machine lacks ${missing.join(', ')}; run "sudo ${installCommand(missing)}" there, or name a Debian or Ubuntu image, such as ubuntu:24.04, to have the packages added to that`;
+}
+
+export function lackedByImage(missing: readonly string[]): string {
+  return `name an image that has them, built with "RUN apt-get update && ${installCommand(missing)}"`;
+}
