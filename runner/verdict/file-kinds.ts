@@ -1,4 +1,4 @@
-// What a file is for, as far as its name tells. docs/results.md has the same lists in words.
+// What a file is for, as far as its name tells.
 
 const CODE =
   'js mjs cjs jsx ts mts cts tsx vue svelte py rb php pl pm sh bash lua go rs java kt scala c h cc cpp hpp cs swift ex exs sql';
