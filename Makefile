@@ -40,8 +40,17 @@ GH := $(HOME)/.cache/metaprompt-test/gh
 $(GH)/bin/gh:
 	micromamba create -y -q -p $(GH) --override-channels -c conda-forge gh
 
-test-long: tools $(OPENSSH)/bin/sshd $(SHELLS)/bin/fish $(GH)/bin/gh
-	PATH="$$PATH:$(OPENSSH)/bin:$(SHELLS)/bin:$(GH)/bin" sh scripts/offline.sh $(BIN)/vitest run --project clock --project long $(ARGS)
+# Unpacked, since installing Debian's package would also set up a service.
+PGBOUNCER := $(HOME)/.cache/metaprompt-test/pgbouncer
+$(PGBOUNCER)/bin/pgbouncer:
+	mkdir -p $(@D)
+	cd $(PGBOUNCER) && apt-get -qq download pgbouncer $$(apt-cache depends pgbouncer | grep -oP 'Depends: \Klib(c-?ares|event)\S*')
+	cd $(PGBOUNCER) && for package in *.deb; do dpkg -x $$package . && rm $$package; done
+	printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s" "$$@"\n' $(PGBOUNCER)/usr/lib/*-linux-gnu $(PGBOUNCER)/usr/sbin/pgbouncer >$@
+	chmod +x $@
+
+test-long: tools $(PGBOUNCER)/bin/pgbouncer $(OPENSSH)/bin/sshd $(SHELLS)/bin/fish $(GH)/bin/gh
+	PATH="$$PATH:$(OPENSSH)/bin:$(SHELLS)/bin:$(GH)/bin:$(PGBOUNCER)/bin" sh scripts/offline.sh $(BIN)/vitest run --project clock --project long $(ARGS)
 
 # With the cases that are too large for CI, and ten times the awkward input.
 test-limits: tools

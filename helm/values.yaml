@@ -143,8 +143,12 @@ memory:
   # false: use an outside PostgreSQL, by `url` or by `existingSecret`.
   enabled: true
   url: ""
-  # Your own Secret with `database-url` and, for a bundled server, `password`, in place of metaprompt-memory.
+  # If `url` is a pooler's in transaction mode: the same database without it.
+  directUrl: ""
+  # Your own Secret with `database-url`, perhaps `direct-url` and, for a bundled server, `password`, in place of metaprompt-memory.
   existingSecret: ""
+  # Your own Secret with `ca.crt`, the CA of an outside server.
+  caSecret: ""
   # hash, openai or ollama, and the length of its vectors. Empty leaves the default.
   embeddingProvider: ""
   embeddingDim: 0
@@ -189,6 +193,10 @@ temporal:
     user: ""
     passwordSecret: ""
     tls: false
+    # A Secret with `ca.crt`, which turns `tls` on. Default: memory.caSecret.
+    caSecret: ""
+    # With a CA, whether the certificate must also name `host`.
+    verifyHost: true
   resources:
     requests: { cpu: 200m, memory: 512Mi }
   ui:

@@ -111,6 +111,7 @@ function anchorPaths(layer: Partial<Config>, folder: string): Layer {
     for (const argv of [command, resumeCommand, interactiveCommand])
       if (argv?.[0]?.includes('/')) argv[0] = path(argv[0]);
   if (layer.sandbox?.readable) layer.sandbox.readable = layer.sandbox.readable.map(path);
+  if (layer.database?.caFile) layer.database.caFile = path(layer.database.caFile);
   anchorGitHubPaths(layer, path);
   return layer;
 }

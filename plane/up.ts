@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, Refusal } from '../core/errors';
+import { Refusal } from '../core/errors';
 import type { HarnessFacts } from '../core/harnesses/harnesses';
 import { writePrivate } from '../core/host/files';
 import type { Home } from '../core/host/home';
@@ -30,7 +30,6 @@ import { wakeWaitingWork } from '../store/upkeep/waiting-work';
 import { Wakeups } from '../store/wakeups';
 import { Vcs } from '../vcs';
 import { checkGitVersion } from '../vcs/git';
-import { withoutCredentials } from '../vcs/upstream';
 import { loadConfig } from './config';
 import { dropEmbeddedVariables } from './embedded/temporal';
 import { createExecutor } from './executor';
@@ -41,7 +40,7 @@ import { startMonitoring } from './monitoring';
 import { Operator } from './operator';
 import { claimHome, localAdmin } from './own-home';
 import { APP_FOLDER, DIST_FOLDER, MIGRATIONS_FOLDER } from './package-files';
-import { needsEmbedded, openServers } from './servers';
+import { needsEmbedded, openServers, refuseDatabase } from './servers';
 import { connectTemporal } from './temporal';
 import { installTools } from './tools';
 import { startTracing, tracingProtocol } from './tracing';
@@ -96,12 +95,8 @@ export async function startPlane(options: UpOptions): Promise<Plane> {
   ]);
   if (servers.whyExposed)
     say(`Other users of this machine can reach the embedded Temporal. "metaprompt doctor" says what to do.`);
-  const database = new Database(servers.databaseUrl, log);
-  const migrating = migrate(database, MIGRATIONS_FOLDER).catch((error) => {
-    throw error instanceof Refusal
-      ? error
-      : new Error(`Cannot use the database: ${withoutCredentials(messageOf(error))}\nCheck DATABASE_URL.`);
-  });
+  const database = new Database(servers.database, log);
+  const migrating = migrate(database, MIGRATIONS_FOLDER).catch(refuseDatabase);
   const [installation, temporal, tracing] = await Promise.all([
     migrating,
     connectTemporal(servers.temporal),
@@ -124,7 +119,8 @@ export async function startPlane(options: UpOptions): Promise<Plane> {
     secretsOf: (run) => findSecrets(database, config, run),
     credentialFor: upstreamCredentials(config),
   });
-  const serviceAddresses = [servers.databaseUrl, servers.temporal.address, servers.temporalUiUrl ?? ''];
+  const { url: databaseUrl, directUrl = '' } = servers.database;
+  const serviceAddresses = [databaseUrl, directUrl, servers.temporal.address, servers.temporalUiUrl ?? ''];
   const executor = hasExecutor
     ? await createExecutor({
         config,
@@ -234,6 +230,8 @@ function checkedConfig(options: UpOptions, env: NodeJS.ProcessEnv): ReturnType<t
       400,
       `--role ${role} shares its state with other processes, so it needs DATABASE_URL and TEMPORAL_ADDRESS.`,
     );
+  if (env.DATABASE_DIRECT_URL && !env.DATABASE_URL)
+    throw new Refusal(400, 'DATABASE_DIRECT_URL is only for listening. Set DATABASE_URL too.');
   const { config, files } = loadConfig(home, options.config, options.devTokens, env);
   if (role === 'worker' && !config.planeUrl)
     throw new Refusal(400, '--role worker needs METAPROMPT_PLANE_URL, where its runners reach a gateway.');

@@ -44,6 +44,12 @@ export interface OutboxEntry {
   message: TemporalMessage;
 }
 
+export interface DatabaseAddress {
+  url: string;
+  /** Given if `url` may be a pooler's, whose connections keep nothing from one transaction to the next. */
+  directUrl?: string;
+}
+
 export const NOTIFY_CHANNEL = 'metaprompt';
 
 /** A process that vanishes or freezes in a transaction would hold its locks against all others. */
@@ -57,13 +63,19 @@ types.setTypeParser(TIMESTAMPTZ, (text) => parseTime(text).getTime());
 
 const statements = new Map<string, { name: string; keys?: string[] }>();
 
-async function run<Row>(client: pg.Pool | pg.PoolClient, sql: string, given: unknown[] = []): Promise<Row[]> {
+async function run<Row>(
+  client: pg.Pool | pg.PoolClient,
+  isPooled: boolean,
+  sql: string,
+  given: unknown[] = [],
+): Promise<Row[]> {
   // Postgres refuses a NUL, and an activity that quotes an agent would be tried again for ever.
   const values = given.map((value) => (typeof value === 'string' && value.includes('\0') ? storable(value) : value));
-  // A named statement is parsed once for each connection.
+  // A named statement is parsed once for each connection, which a pooler does not keep.
   const statement = statements.get(sql) ?? { name: `s${statements.size}` };
   statements.set(sql, statement);
-  const { rows, fields } = await client.query({ name: statement.name, text: sql, values, rowMode: 'array' });
+  const name = isPooled ? undefined : statement.name;
+  const { rows, fields } = await client.query({ name, text: sql, values, rowMode: 'array' });
   statement.keys ??= fields.map(({ name }) => name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase()));
   const { keys } = statement;
   return rows.map((row) => Object.fromEntries(keys.map((key, index) => [key, row[index] ?? undefined])) as Row);
@@ -74,12 +86,15 @@ export class Transaction extends Queryable {
   readonly topics = new Set<string>();
   readonly events: [keyof PlaneEvents, PlaneEvents[keyof PlaneEvents][0]][] = [];
 
-  constructor(private readonly client: pg.PoolClient) {
+  constructor(
+    private readonly client: pg.PoolClient,
+    private readonly isPooled: boolean,
+  ) {
     super();
   }
 
   query<Row = never>(sql: string, values?: unknown[]): Promise<Row[]> {
-    return run<Row>(this.client, sql, values);
+    return run<Row>(this.client, this.isPooled, sql, values);
   }
 
   /** Delivers a message to Temporal if, and only if, the transaction commits. */
@@ -99,19 +114,21 @@ export class Transaction extends Queryable {
 }
 
 export class Database extends Queryable {
+  readonly address: DatabaseAddress;
   readonly pool: pg.Pool;
   readonly events = new EventEmitter<PlaneEvents>();
   /** Set by the outbox. Called with a transaction's messages once they are committed. */
   onCommitted: (entries: OutboxEntry[]) => void = () => {};
 
   constructor(
-    readonly url: string,
+    address: DatabaseAddress | string,
     readonly log: Logger,
     readonly silence = SILENCE,
   ) {
     super();
+    this.address = typeof address === 'string' ? { url: address } : address;
     this.pool = new pg.Pool({
-      connectionString: url,
+      connectionString: this.address.url,
       types,
       max: 12,
       connectionTimeoutMillis: 20_000,
@@ -119,7 +136,7 @@ export class Database extends Queryable {
       keepAlive: true,
       // So that idle connections to a server that has vanished leave the pool before a query meets them.
       keepAliveInitialDelayMillis: 10_000,
-      onConnect: (client) => closeWhenSilent(client as pg.Client, url, silence, log),
+      onConnect: (client) => closeWhenSilent(client as pg.Client, this.address, silence, log),
     });
     // A broken connection fails its own query. Without a listener, its error event would also end the process.
     this.pool.on('error', () => {});
@@ -127,7 +144,7 @@ export class Database extends Queryable {
   }
 
   query<Row = never>(sql: string, values?: unknown[]): Promise<Row[]> {
-    return run<Row>(this.pool, sql, values);
+    return run<Row>(this.pool, !!this.address.directUrl, sql, values);
   }
 
   /** `body` may run again, if Postgres picks it as the victim of a deadlock. */
@@ -143,7 +160,7 @@ export class Database extends Queryable {
 
   private async attempt<Result>(body: (transaction: Transaction) => Promise<Result>): Promise<Result> {
     const client = await this.pool.connect();
-    const transaction = new Transaction(client);
+    const transaction = new Transaction(client, !!this.address.directUrl);
     const { messages, topics, events } = transaction;
     try {
       await client.query(BEGIN);

@@ -18,7 +18,7 @@ export const SILENCE: SilenceLimits = { quietMs: 15_000, answerMs: 15_000 };
  */
 export async function closeWhenSilent(
   client: pg.Client,
-  url: string,
+  { url, directUrl }: { url: string; directUrl?: string },
   limits: SilenceLimits,
   log: Logger,
 ): Promise<void> {
@@ -28,7 +28,15 @@ export async function closeWhenSilent(
   socket.setTimeout(limits.quietMs).on('timeout', async () => {
     if (!isWaiting()) return;
     const { bytesRead } = socket;
-    if ((await isAtWork(url, pid, limits.answerMs)) || socket.bytesRead > bytesRead || socket.destroyed)
+    // Behind a pooler any backend may have the query, so each one that has long been at work counts.
+    const backends = directUrl
+      ? `datname = current_database() and query_start < now() - interval '${limits.quietMs / 2} ms'`
+      : `pid = ${pid ?? 0}`;
+    if (
+      (await isAtWork(directUrl ?? url, backends, limits.answerMs)) ||
+      socket.bytesRead > bytesRead ||
+      socket.destroyed
+    )
       return void socket.setTimeout(limits.quietMs);
     log.warn({ backend: pid }, 'a connection to Postgres has gone silent, and is given up');
     socket.destroy();
@@ -38,13 +46,13 @@ export async function closeWhenSilent(
 }
 
 /** Asks on a new connection, as those of the pool may all be mute or taken. */
-async function isAtWork(url: string, pid: number | undefined, answerMs: number): Promise<boolean> {
+async function isAtWork(url: string, backends: string, answerMs: number): Promise<boolean> {
   const probe = new pg.Client({ connectionString: url, application_name: 'metaprompt probe' }).on('error', () => {});
   const timer = setTimeout(() => probe.connection.stream.destroy(), answerMs);
   try {
     await probe.connect();
-    const sql = `select from pg_stat_activity where pid = $1 and wait_event_type is distinct from 'Client'`;
-    return (await probe.query(sql, [pid])).rows.length > 0;
+    const sql = `select from pg_stat_activity where ${backends} and backend_type = 'client backend' and wait_event_type is distinct from 'Client'`;
+    return (await probe.query(sql)).rows.length > 0;
   } catch (error) {
     // A server that refuses, as it does with too many connections, is still there.
     return error instanceof pg.DatabaseError;

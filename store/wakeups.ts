@@ -42,9 +42,9 @@ export class Wakeups {
   constructor(private readonly database: Database) {}
 
   async start(): Promise<void> {
-    const { url, silence } = this.database;
+    const { address, silence } = this.database;
     const client = new pg.Client({
-      connectionString: url,
+      connectionString: address.directUrl ?? address.url,
       application_name: 'metaprompt waits',
       keepAlive: true,
       connectionTimeoutMillis: 10_000,

@@ -71,6 +71,10 @@ const sandbox = section({
   allowHosts: z.array(z.string()).default([]),
 });
 
+const database = section({
+  caFile: z.string().min(1).optional().describe("A PEM file with the CAs of an outside Postgres's certificate."),
+});
+
 const notifications = section({
   allowHosts: z
     .array(z.string())
@@ -94,6 +98,7 @@ export const configSchema = section({
   planeUrl: z.url().optional(),
   /** Where people reach the Temporal UI of an outside server. */
   temporalUiUrl: z.url().optional(),
+  database: database.prefault({}),
   staticUsers: z.array(staticUser).default([]),
   runTokenSecret: z.string().min(1).optional(),
   repos: uniquelyNamed(repo).optional(),

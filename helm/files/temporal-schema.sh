@@ -1,6 +1,6 @@
 #!/bin/sh
 # Makes or upgrades Temporal's two databases. Safe to repeat.
-# The tool reads SQL_HOST, SQL_PORT, SQL_USER, SQL_PASSWORD and SQL_TLS.
+# The tool reads SQL_HOST, SQL_PORT, SQL_USER, SQL_PASSWORD and the SQL_TLS variables.
 set -eu
 until nc -z -w 2 "$SQL_HOST" "$SQL_PORT"; do
   echo "waiting for PostgreSQL at $SQL_HOST:$SQL_PORT"

@@ -7,6 +7,15 @@
 {{- if and $memory.enabled $memory.url }}
   {{- fail "memory.url names an outside PostgreSQL, so also set memory.enabled=false" }}
 {{- end }}
+{{- if and $memory.enabled $memory.caSecret }}
+  {{- fail "memory.caSecret is for an outside PostgreSQL, so also set memory.enabled=false" }}
+{{- end }}
+{{- if and $memory.directUrl (or (not $memory.url) $memory.existingSecret) }}
+  {{- fail "memory.directUrl goes with memory.url; with memory.existingSecret, put it there as direct-url" }}
+{{- end }}
+{{- if and $temporal.database.caSecret (not $temporal.database.host) }}
+  {{- fail "temporal.database.caSecret is for an outside PostgreSQL, so also set temporal.database.host" }}
+{{- end }}
 {{- if and (not $temporal.enabled) (not $temporal.address) }}
   {{- fail "temporal.enabled is false, so set temporal.address to your server's host:port" }}
 {{- end }}

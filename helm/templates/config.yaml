@@ -5,7 +5,7 @@
   "pullPolicy" $values.image.pullPolicy
   "pullSecrets" $values.image.pullSecrets
   "serviceAccount" $values.serviceAccount.job
-  "planeSecrets" (compact (list $values.auth.existingSecret $values.memory.existingSecret $values.vcs.existingSecret $values.temporal.credentials.secret $values.temporal.database.passwordSecret))
+  "planeSecrets" (compact (list $values.auth.existingSecret $values.memory.existingSecret $values.vcs.existingSecret $values.temporal.credentials.secret $values.temporal.database.passwordSecret $values.memory.caSecret $values.temporal.database.caSecret))
   "storageMode" $values.storage.mode
   "storageSize" $values.storage.size
   "childPort" $values.mcp.childPort }}
@@ -28,6 +28,7 @@
 {{- with $values.auth.apps.extras }}{{ $_ := set $config "oidcApps" (dict "apps" .) }}{{ end }}
 {{- with $values.auth.apps.tokenFile }}{{ $_ := merge $config (dict "oidcApps" (dict "tokenFile" .)) }}{{ end }}
 {{- with $values.bedrock.agentcore }}{{ $_ := set $config "agentcore" . }}{{ end }}
+{{- if $values.memory.caSecret }}{{ $_ := set $config "database" (dict "caFile" "/etc/metaprompt/database/ca.crt") }}{{ end }}
 {{- with $values.temporal.uiUrl }}{{ $_ := set $config "temporalUiUrl" . }}{{ end }}
 apiVersion: v1
 kind: ConfigMap

@@ -2,7 +2,7 @@
 {{- $image := printf "%s/metaprompt-plane:%v" $values.image.registry $values.image.tag | trimPrefix "/" }}
 {{- $credentials := $values.temporal.credentials }}
 {{- /* Of the values, since generated secrets differ from one rendering to the next. */}}
-{{- $checksum := print (include (print .Template.BasePath "/config.yaml") .) (toJson (list $values.auth $values.vcs $values.memory.url)) | sha256sum }}
+{{- $checksum := print (include (print .Template.BasePath "/config.yaml") .) (toJson (list $values.auth $values.vcs $values.memory.url $values.memory.directUrl)) | sha256sum }}
 {{- $bundled := list }}
 {{- if $values.memory.enabled }}{{ $bundled = append $bundled "metaprompt-postgres:5432" }}{{ end }}
 {{- if $values.temporal.enabled }}{{ $bundled = append $bundled "metaprompt-temporal:7233" }}{{ end }}
@@ -75,6 +75,9 @@ spec:
             {{- include "metaprompt.fromSecret" (list "METAPROMPT_CONFIG" (include "metaprompt.vcsSecret" $) "config.json") | nindent 12 }}
             {{- include "metaprompt.fromSecret" (list "METAPROMPT_RUN_TOKEN_SECRET" (include "metaprompt.tokensSecret" $) "run-token-secret") | nindent 12 }}
             {{- include "metaprompt.fromSecret" (list "DATABASE_URL" (include "metaprompt.databaseSecret" $) "database-url") | nindent 12 }}
+            - name: DATABASE_DIRECT_URL
+              valueFrom:
+                secretKeyRef: { name: {{ include "metaprompt.databaseSecret" $ | quote }}, key: direct-url, optional: true }
             - name: METAPROMPT_METRICS_TOKEN
               valueFrom:
                 secretKeyRef: { name: {{ include "metaprompt.tokensSecret" $ | quote }}, key: metrics-token, optional: true }
@@ -164,6 +167,11 @@ spec:
               - secret:
                   name: {{ include "metaprompt.tokensSecret" $ | quote }}
                   items: [{ key: static-users.json, path: static-users.json }]
+              {{- with $values.memory.caSecret }}
+              - secret:
+                  name: {{ quote . }}
+                  items: [{ key: ca.crt, path: database/ca.crt }]
+              {{- end }}
               {{- if or $credentials.ca $credentials.clientCertificate }}
               - secret:
                   name: {{ quote $credentials.secret }}

@@ -31,6 +31,9 @@ data:
   database-url: {{ printf "postgres://%s:%s@metaprompt-postgres:5432/%s" $postgres.user $escaped $postgres.database | b64enc | quote }}
   {{- else }}
   database-url: {{ b64enc .Values.memory.url | quote }}
+  {{- with .Values.memory.directUrl }}
+  direct-url: {{ b64enc . | quote }}
+  {{- end }}
   {{- end }}
 {{- end }}
 

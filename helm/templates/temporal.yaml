@@ -4,6 +4,9 @@
 {{- $host := $database.host | default "metaprompt-postgres" }}
 {{- $user := $database.user | default .Values.memory.postgres.user }}
 {{- $passwordSecret := $database.passwordSecret | default (include "metaprompt.databaseSecret" .) }}
+{{- $caSecret := $database.caSecret | default .Values.memory.caSecret }}
+{{- $tls := or $database.tls (not (empty $caSecret)) }}
+{{- $verifyHost := and $database.verifyHost (not (empty $caSecret)) }}
 {{- $selector := include "metaprompt.selector" (list . "temporal") }}
 {{- $files := (.Files.Glob "files/temporal-*").AsConfig }}
 apiVersion: v1
@@ -50,12 +53,20 @@ spec:
             - { name: SQL_HOST, value: {{ quote $host }} }
             - { name: SQL_PORT, value: {{ quote $database.port }} }
             - { name: SQL_USER, value: {{ quote $user }} }
-            - { name: SQL_TLS, value: {{ quote $database.tls }} }
+            - { name: SQL_TLS, value: {{ quote $tls }} }
+            - { name: SQL_TLS_DISABLE_HOST_VERIFICATION, value: {{ not $verifyHost | quote }} }
+            {{- if $caSecret }}
+            - { name: SQL_TLS_CA_FILE, value: /etc/database/ca.crt }
+            - { name: SQL_TLS_SERVER_NAME, value: {{ quote $host }} }
+            {{- end }}
             {{- include "metaprompt.fromSecret" (list "SQL_PASSWORD" $passwordSecret "password") | nindent 12 }}
           resources: {{ toJson $temporal.resources }}
           {{- include "metaprompt.containerSecurity" . | nindent 10 }}
           volumeMounts:
             - { name: files, mountPath: /etc/metaprompt }
+            {{- if $caSecret }}
+            - { name: database-ca, mountPath: /etc/database, readOnly: true }
+            {{- end }}
       containers:
         - name: server
           image: {{ quote $temporal.image }}
@@ -67,7 +78,12 @@ spec:
             - { name: DB_PORT, value: {{ quote $database.port }} }
             - { name: POSTGRES_USER, value: {{ quote $user }} }
             {{- include "metaprompt.fromSecret" (list "POSTGRES_PWD" $passwordSecret "password") | nindent 12 }}
-            - { name: SQL_TLS_ENABLED, value: {{ quote $database.tls }} }
+            - { name: SQL_TLS_ENABLED, value: {{ quote $tls }} }
+            {{- if $caSecret }}
+            - { name: SQL_CA, value: /etc/database/ca.crt }
+            - { name: SQL_HOST_VERIFICATION, value: {{ quote $verifyHost }} }
+            - { name: SQL_HOST_NAME, value: {{ quote $host }} }
+            {{- end }}
             - { name: NUM_HISTORY_SHARDS, value: {{ quote $temporal.historyShards }} }
             - { name: DYNAMIC_CONFIG_FILE_PATH, value: /etc/metaprompt/temporal-dynamic.yaml }
             - { name: BIND_ON_IP, value: 0.0.0.0 }
@@ -86,6 +102,9 @@ spec:
           volumeMounts:
             - { name: files, mountPath: /etc/metaprompt }
             - { name: tmp, mountPath: /tmp }
+            {{- if $caSecret }}
+            - { name: database-ca, mountPath: /etc/database, readOnly: true }
+            {{- end }}
         # Keeps the pod out of its Service until the namespace exists. It also has the `temporal` command for operators.
         - name: tools
           image: {{ quote $temporal.toolsImage }}
@@ -106,5 +125,11 @@ spec:
             - { name: tmp, mountPath: /tmp }
       volumes:
         - { name: files, configMap: { name: metaprompt-temporal } }
+        {{- with $caSecret }}
+        - name: database-ca
+          secret:
+            secretName: {{ quote . }}
+            items: [{ key: ca.crt, path: ca.crt }]
+        {{- end }}
         - { name: tmp, emptyDir: {} }
 {{- end }}

@@ -7,7 +7,8 @@ import type { Config } from '../../core/config';
 import { harnessesOf, variablesOf } from '../../core/harnesses/harnesses';
 
 const FOLDERS = ['METAPROMPT_CACHE', 'XDG_CACHE_HOME'];
-const SETTINGS = /^(METAPROMPT_|TEMPORAL_|OTEL_|DATABASE_URL$|KUBECONFIG$|AWS_REGION$|(https?|all|no)_proxy$)/i;
+const SETTINGS =
+  /^(METAPROMPT_|TEMPORAL_|OTEL_|DATABASE_(DIRECT_)?URL$|PGSSL(MODE|ROOTCERT)$|KUBECONFIG$|AWS_REGION$|(https?|all|no)_proxy$)/i;
 /** Those of clients, and those that become arguments of `up`. */
 const NOT_NEEDED = /^METAPROMPT_(URL|TOKEN|HOME|CONFIG_FILE)$/;
 

@@ -71,17 +71,20 @@ async function checkExecutor(plane: PlaneProcess): Promise<Check[]> {
   return [checkBash(env.PATH), ...(await checkLocalTools(config, installedTools(env))), ...harnesses];
 }
 
-function checkServices({ home, env, isUp }: PlaneProcess): (Check | Promise<Check>)[] {
+function checkServices({ home, env, config, isUp }: PlaneProcess): (Check | Promise<Check>)[] {
   const seeLog = (name: string): string => `See ${home.path('logs', `${name}.log`)}, and that the disk is not full.`;
   const stopped = (name: string): Check =>
     isUp ? failed(name, 'it has stopped', seeLog(name)) : passed(name, 'embedded, and starts with the plane');
 
   function postgres(): Check | Promise<Check> {
-    if (env.DATABASE_URL) return checkPostgres(env.DATABASE_URL, 'Check DATABASE_URL, and that the server is up.');
+    if (env.DATABASE_URL)
+      return checkPostgres(env, config.database.caFile, 'Check DATABASE_URL, and that the server is up.');
     const obstacle = whyNotOpenable(home);
     if (obstacle) return failed('postgres', ...obstacle);
     const ports = liveService(home, 'postgres')?.ports;
-    return ports ? checkPostgres(embeddedDatabaseUrl(home, ports), seeLog('postgres')) : stopped('postgres');
+    return ports
+      ? checkPostgres({ DATABASE_URL: embeddedDatabaseUrl(home, ports) }, undefined, seeLog('postgres'))
+      : stopped('postgres');
   }
 
   function temporal(): Check | Promise<Check> {

@@ -3,6 +3,7 @@ import pg from 'pg';
 import { messageOf, Refusal } from '../../core/errors';
 import { type Check, failed, passed, warned } from '../../core/operating';
 import { pendingMigrations } from '../../store/migrate';
+import { findOutsideDatabase } from '../../store/outside-database';
 import { describeServer } from '../../store/upkeep/server';
 import { withoutCredentials } from '../../vcs/upstream';
 import { MIGRATIONS_FOLDER } from '../package-files';
@@ -11,9 +12,10 @@ import { connectionOptions, type TemporalSettings } from '../temporal';
 const ANSWER_MS = 8000;
 
 /** Reads only. `fix` is for one that does not answer. */
-export async function checkPostgres(url: string, fix: string): Promise<Check> {
+export async function checkPostgres(env: NodeJS.ProcessEnv, caFile: string | undefined, fix: string): Promise<Check> {
   let client: pg.Client | undefined;
   try {
+    const { url } = await findOutsideDatabase(env, caFile, ANSWER_MS);
     client = new pg.Client({ connectionString: url, connectionTimeoutMillis: ANSWER_MS, query_timeout: ANSWER_MS });
     await client.on('error', () => {}).connect();
     const { version, readOnly, hasVector } = await describeServer(client);

@@ -20,7 +20,7 @@ export interface Monitoring {
 
 export function startMonitoring(gateway: Gateway, temporal: Client, role: Role, env: NodeJS.ProcessEnv): Monitoring {
   const { config, database, draining } = gateway;
-  const probeDb = new Database(database.url, database.log);
+  const probeDb = new Database(database.address, database.log);
   const health = healthProbe(probeDb, temporal);
   const scrape = startMetrics({ config, role, events: database.events, probeDb, health });
   const readers = new Set(

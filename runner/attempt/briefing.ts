@@ -49,6 +49,12 @@ function taskText(task: string, { spec, conflicts, begun, setupFailure, resumed 
   ].filter((part) => typeof part === 'string' && part !== '') as string[];
 }
 
+/** What a conversation has been told: these messages, or at the start of a follow-up the task that it continues. */
+export function recapOf(heard: readonly Message[], { spec }: Situation): { prompt: string; task?: string } | undefined {
+  if (heard[0]) return { prompt: promptFor(heard, { spec, conflicts: [], begun: false }), task: heard[0].text };
+  return spec.earlierTask ? { prompt: truncate(spec.earlierTask, MAX.shownOutputsBytes) } : undefined;
+}
+
 /** The prompt of one turn: the messages that the agent has not heard, and what is wrong with its work. */
 export function promptFor(messages: readonly Message[], situation: Situation, fault?: string): string {
   const parts = messages.flatMap(({ seq, kind, text }) => {

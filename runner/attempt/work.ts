@@ -11,7 +11,7 @@ import { checkStep, type StepVerdict } from '../verdict/check';
 import { runGates } from '../verdict/gates';
 import { readOutput } from '../verdict/output';
 import { faultOfWorkspace } from '../verdict/unfinished';
-import { promptFor, type Situation } from './briefing';
+import { promptFor, recapOf, type Situation } from './briefing';
 import type { ConversationKeeper } from './conversation';
 import type { Inbox } from './inbox';
 import { timed } from './phases';
@@ -182,6 +182,7 @@ export class Work {
     const resume = conversation.current.id;
     const messages = inbox.after(resume === undefined ? -1 : conversation.current.heard);
     let sent = messages.at(-1)?.seq ?? conversation.current.heard;
+    const heard = inbox.after(-1).filter(({ seq }) => seq <= conversation.current.heard);
     let remembered = false;
     let deliveries = Promise.resolve(true);
 
@@ -195,6 +196,7 @@ export class Work {
           prompt: promptFor(messages, { ...situation, resumed: resume !== undefined }, feedback) + note,
           task: messages[0]?.seq === 0 ? messages[0].text : undefined,
           resume,
+          recap: resume === undefined ? undefined : recapOf(heard, situation),
           remember(id) {
             remembered = true;
             conversation.update({ id, heard: sent });

@@ -36,6 +36,7 @@ interface Call {
   config: AgentCoreConfig;
   runtimeSessionId: string;
   systemText: string;
+  prompt: string;
   abortSignal: AbortSignal;
 }
 
@@ -74,6 +75,7 @@ export const agentcore: BuiltIn = {
       // AWS wants 33 characters or more.
       runtimeSessionId: turn.resume ?? `${turn.spec.identity.METAPROMPT_RUN_ID}-${randomUUID()}`,
       systemText: [turn.spec.systemText, ...skills].join('\n\n'),
+      prompt: promptOf(turn),
       abortSignal: AbortSignal.any([turn.signal, ended.signal]),
     };
     if (!config.planeExternalUrl && config.attachPlaneMcp)
@@ -91,11 +93,17 @@ export const agentcore: BuiltIn = {
       if (call.abortSignal.aborted) await stopSession(call);
     }
     return agent.meter.estimateDuring(
-      call.systemText + turn.prompt,
+      call.systemText + call.prompt,
       agent.watch(work, () => ended.abort()),
     );
   }),
 };
+
+/** AWS ends a session that is idle, old or unhealthy, and starts an empty one under the same id without a word. */
+function promptOf({ recap, prompt }: Turn): string {
+  if (!recap) return prompt;
+  return `In case your session has ended meanwhile, this is what you were told before. Do not repeat work that you have done.\n<earlier>\n${recap.prompt}\n</earlier>\n\n${prompt}`;
+}
 
 interface SdkRequest {
   method: string;
@@ -174,7 +182,7 @@ function harnessRequest(call: Call): InvokeHarnessCommandInput {
   return {
     ...{ harnessArn, qualifier, runtimeSessionId, allowedTools, maxIterations, maxTokens, timeoutSeconds },
     actorId: awsName(identity.METAPROMPT_OWNER ?? ''),
-    messages: [{ role: 'user', content: [{ text: agent.turn.prompt }] }],
+    messages: [{ role: 'user', content: [{ text: call.prompt }] }],
     systemPrompt: [{ text: systemText }],
     model: model?.vendorId ? { bedrockModelConfig: { modelId: model.vendorId } } : undefined,
     tools: tools.length ? tools : undefined,
@@ -230,11 +238,11 @@ function converseReader(agent: Supervisor): { read(event: InvokeHarnessStreamOut
 /** A runtime holds the user's own code, so its answer may be text, JSON or a stream of either. */
 async function invokeRuntime(call: Call): Promise<void> {
   const { agent, client, sdk, config, runtimeSessionId, abortSignal } = call;
-  const { prompt, spec } = agent.turn;
+  const { spec } = agent.turn;
   const { qualifier, runtimeArn: agentRuntimeArn, memoryArn, memoryNamespace } = config;
   const actorId = awsName(spec.identity.METAPROMPT_OWNER ?? '');
   const payload = JSON.stringify({
-    prompt,
+    prompt: call.prompt,
     system: call.systemText,
     model: spec.model?.vendorId,
     mcpServers: remoteServers(call),

@@ -19,6 +19,8 @@ export interface Turn extends HarnessContext {
   task?: string;
   /** The conversation to go on with. The harness's `conversationPaths` are as that turn left them. */
   resume?: string;
+  /** With `resume`: what that conversation was told before, for a harness that cannot know whether it is kept. */
+  recap?: Pick<Turn, 'prompt' | 'task'>;
   /** To be called as soon as the conversation has an id and can be resumed. */
   remember(conversationId: string): void;
   /**

@@ -1,7 +1,7 @@
 import type { HarnessFacts } from '../../core/harnesses/harnesses';
 import * as builtIn from './built-in';
 import { custom } from './custom';
-import type { Adapter, BuiltIn, Harness, HarnessContext, Interactive } from './harness';
+import type { Adapter, BuiltIn, Harness, HarnessContext, Interactive, Turn } from './harness';
 import { session } from './session';
 import { commandCall } from './shared/commands';
 import type { Files } from './shared/files';
@@ -34,9 +34,12 @@ export function harnessFor(facts: HarnessFacts): Harness | undefined {
     const command = commandOf(turn, turn.resume ? facts.resumeCommand : undefined);
     if (turn.spec.effort && !adapter.setsEffort && !turn.resume)
       turn.log.print('system', `${facts.name} has no setting for effort, and uses its own`);
-    const called = !adapter.runsCommands && commandCall(turn);
-    const prompt = called ? called.text + called.rest : turn.prompt;
-    return withFiles(turn, await filesOf(adapter, turn), () => adapter.run({ ...turn, command, prompt }));
+    const expanded = (told: Pick<Turn, 'prompt' | 'task'>): string => {
+      const called = !adapter.runsCommands && commandCall({ ...turn, ...told });
+      return called ? called.text + called.rest : told.prompt;
+    };
+    const [prompt, recap] = [expanded(turn), turn.recap && { prompt: expanded(turn.recap) }];
+    return withFiles(turn, await filesOf(adapter, turn), () => adapter.run({ ...turn, command, prompt, recap }));
   };
 }
 

@@ -187,7 +187,42 @@ describe('rendered', () => {
     ]);
   });
 
+  test("an outside database's CA reaches each of its clients, and its direct URL the plane", async () => {
+    const directUrl = 'postgres://me@db.example/ours';
+    const objects = await render({
+      memory: { enabled: false, url: 'postgres://me@pooler.example/ours', directUrl, caSecret: 'our-ca' },
+      temporal: { database: { host: 'db.example', user: 'me', passwordSecret: 'our-password' } },
+    });
+    const podOf = (name) => named(objects, 'Deployment', name).spec.template.spec;
+    const envOf = ({ env }) => Object.fromEntries(env.map(({ name, value, valueFrom }) => [name, value ?? valueFrom]));
+    /** The Secret and key that a container finds at a path. */
+    function sourceOf(pod, { volumeMounts }, file) {
+      const mount = volumeMounts.find(({ mountPath }) => file.startsWith(`${mountPath}/`));
+      const volume = pod.volumes.find(({ name }) => name === mount.name);
+      return (volume.projected?.sources ?? [volume]).flatMap(({ secret }) =>
+        (secret?.items ?? []).flatMap(({ key, path }) =>
+          `${mount.mountPath}/${path}` === file ? `${secret.name ?? secret.secretName} ${key}` : [],
+        ),
+      );
+    }
+    const { database, kubernetes } = configOf(objects);
+    for (const pod of ['metaprompt-mcp', 'metaprompt-worker'].map(podOf)) {
+      expect(sourceOf(pod, pod.containers[0], database.caFile)).toEqual(['our-ca ca.crt']);
+      const { name, key } = envOf(pod.containers[0]).DATABASE_DIRECT_URL.secretKeyRef;
+      expect(decoded(named(objects, 'Secret', name))[key]).toBe(directUrl);
+    }
+    const temporal = podOf('metaprompt-temporal');
+    const [schema, server] = [temporal.initContainers[0], temporal.containers[0]];
+    expect(envOf(schema)).toMatchObject({ SQL_TLS: 'true', SQL_TLS_DISABLE_HOST_VERIFICATION: 'false' });
+    expect(envOf(server)).toMatchObject({ SQL_TLS_ENABLED: 'true', SQL_HOST_VERIFICATION: 'true' });
+    expect(sourceOf(temporal, schema, envOf(schema).SQL_TLS_CA_FILE)).toEqual(['our-ca ca.crt']);
+    expect(sourceOf(temporal, server, envOf(server).SQL_CA)).toEqual(['our-ca ca.crt']);
+    expect(kubernetes.planeSecrets).toContain('our-ca');
+  });
+
   test.each([
+    [{ memory: { caSecret: 'ours' } }, /caSecret is for an outside PostgreSQL/],
+    [{ memory: { directUrl: 'postgres://db' } }, /directUrl goes with memory.url/],
     [{ mcp: { replicas: 2 } }, /'replicas' not allowed/],
     [{ storage: { mode: 'disk' } }, /storage\/mode/],
     [{ memory: { enabled: false } }, /set memory.url or memory.existingSecret/],

@@ -168,3 +168,24 @@ test('a runtime may answer with JSON or a stream, and is stopped when its run is
     `/runtimes/${ARN}:runtime/mine/stopruntimesession?qualifier=prod`,
   );
 });
+
+test('a runtime is told its task again at each later turn, since its session may have ended', async () => {
+  const own = await ownPlane(options({ runtimeArn: `${ARN}:runtime/mine` }));
+  const done = (response) => response.writeHead(200, { 'content-type': 'text/plain' }).end('Done.');
+  const asked = aws.requests.length;
+  const instructing = async (response, { headers }) => {
+    await own.call('run.instruct', { runId: headers[SESSION].slice(0, -37), prompt: 'Water them too.' });
+    done(response);
+  };
+  answers.push(instructing, done, done);
+  const run = await own.run('Plant the beans.', agentcore);
+  const followUp = await own.call('run.followup', { runId: run.id, prompt: 'Pick them.' });
+  expect((await own.wait(followUp.id)).status).toBe('succeeded');
+  const requests = aws.requests.slice(asked);
+  expect(requests.map(({ body }) => body.prompt)).toEqual([
+    'Plant the beans.',
+    expect.stringMatching(/<earlier>\nPlant the beans\.\n<\/earlier>\n\nWater them too\.$/),
+    expect.stringMatching(/<earlier>\nPlant the beans\.\n<\/earlier>\n\nPick them\./),
+  ]);
+  expect(new Set(requests.map(({ headers }) => headers[SESSION])).size).toBe(1);
+});
