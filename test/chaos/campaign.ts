@@ -121,12 +121,13 @@ export async function runCampaign(given) {
     await world.sql(readFileSync(join(import.meta.dirname, 'history.sql'), 'utf8'));
     for (let number = 1; total() < faults && !options.isEnough(violations); number++) {
       const round = await playRound(campaign, number, Math.min(faultsInRound, faults - total()));
-      const { runs, attempts, acknowledged, landings, firings } = round.record;
+      const { runs, attempts, acknowledged, landings, firings, lines } = round.record;
+      const reuses = lines.filter(({ chunk }) => chunk.includes('setup is reused')).length;
       violations.push(...round.violations);
       say(
         `round ${number}, ${Math.round((Date.now() - began) / 1000)} s: ${total()} faults so far; ${runs.length} runs, ${attempts.length} attempts, ` +
           `${acknowledged.lines.length} lines, ${acknowledged.posts.length} posts, ${acknowledged.artifacts.length} artifacts, ` +
-          `${landings.length} landings, ${firings.length} firings; ${violations.length} violations`,
+          `${landings.length} landings, ${firings.length} firings, ${reuses} setups reused; ${violations.length} violations`,
       );
       if (violations.length) await keepEvidence(world, round.record);
     }

@@ -29,7 +29,7 @@ function moveOf(random) {
 }
 
 /** Steps in layers. Each comes after some of the layer before it, and two of a layer may meet at a barrier. */
-function stepsOf(random, prefix, depth) {
+function stepsOf(random, prefix, depth, hasSetup = false) {
   const steps = [];
   let before = [];
   for (let layer = 0, layers = random.between(1, depth ? 2 : 3); layer < layers; layer++) {
@@ -39,6 +39,7 @@ function stepsOf(random, prefix, depth) {
     for (const id of ids) {
       const after = before.filter((_, index) => index === 0 || random.chance(0.6));
       const actions = [`need ${after.join(' ')}`, `chatter ${random.between(1, 8)}`];
+      if (hasSetup) actions.push('use_deps');
       const careless = random.fork(id);
       while (careless.chance(0.45)) actions.push(moveOf(careless));
       if (random.chance(0.6)) actions.push('post');
@@ -74,7 +75,8 @@ export function randomGraph(random, name) {
     return { harness: BILLED.name, budgetUsd: BUDGET_USD, agents };
   }
   const land = random.chance(0.5) ? { branch: 'main', check: 'test -d work' } : undefined;
-  return { harness: 'shell', repo: 'app', land, agents: stepsOf(random, name, 0) };
+  const setup = random.fork('setup').chance(0.5) ? 'sh setup.sh' : undefined;
+  return { harness: 'shell', repo: 'app', land, setup, agents: stepsOf(random, name, 0, Boolean(setup)) };
 }
 
 /** A plan, a fan-out, a skipped step and a loop. The last step fails unless the work of each item and round is there. */

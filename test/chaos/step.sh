@@ -25,6 +25,13 @@ need() {
   for step; do [ -e "work/$step" ] || { echo "the work of $step is missing" >&2 && exit 1; }; done
 }
 
+# What setup.sh wrote must be whole, and hold no other run's writes.
+use_deps() {
+  [ "$(cat deps/part* | wc -l)" = 432000 ] || { echo "the files of setup are not whole" >&2 && exit 1; }
+  if find deps -name 'run_*' ! -name "$METAPROMPT_RUN_ID" | grep . >&2; then exit 1; fi
+  insist touch "deps/$METAPROMPT_RUN_ID"
+}
+
 chatter() {
   for _ in $(seq "$1"); do say chatter && sleep 0.2; done
 }

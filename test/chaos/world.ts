@@ -159,6 +159,7 @@ export class World {
     this.env = cleanEnv(this.vendor.env);
     this.upstream = makeBare({
       'step.sh': readFileSync(join(import.meta.dirname, 'step.sh')),
+      'setup.sh': readFileSync(join(import.meta.dirname, 'setup.sh')),
       'moves.sh': readFileSync(join(import.meta.dirname, '../careless/moves.sh')),
     });
     [this.gateways, this.workers] = ['gateway', 'worker'].map((role) =>
