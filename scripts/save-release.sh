@@ -4,7 +4,12 @@
 set -eu
 if [ $# = 0 ]; then
   export METAPROMPT_CACHE="${METAPROMPT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/metaprompt}"
-  MP_TEST_PRIVATE="$PWD $HOME/ @$(uname -n)" exec unshare --map-root-user --mount --uts sh "$0" inside
+  MP_TEST_PRIVATE="$PWD $HOME/ @$(uname -n)" unshare --map-root-user --mount --uts sh "$0" inside
+  # Lines are only added, so that saving cannot bless an edit to a released migration.
+  sums=$PWD/test/release/migrations.sha256
+  cd store/migrations
+  for name in *.sql; do grep -qF "  $name" "$sums" || sha256sum "$name" >>"$sums"; done
+  exit
 fi
 
 mount -t tmpfs none /mnt

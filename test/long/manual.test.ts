@@ -1,4 +1,4 @@
-// Runs the manual's examples as they are written, in a clone of the sample app, with a scripted model.
+// Runs the examples of today's manual and of 0.1.1's as they are written, in a clone of the sample app, with a scripted model.
 
 import { randomUUID } from 'node:crypto';
 import { cpSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
@@ -10,14 +10,14 @@ import { repoFile } from '../../core/repos/repo-file';
 import { pipelineArguments } from '../../core/runs/launch';
 import { CLI, start, TOP, tempFolder } from '../support/cli';
 import { git } from '../support/git';
-import { blocksOf, PAGES } from '../support/manual';
+import { blocksOf, OLD_PAGES, PAGES } from '../support/manual';
 import { usePlane } from '../support/plane';
 import { startScriptedModel } from '../support/scripted-model';
 import { startServer } from '../support/servers';
 
 const KEY = 'sk-ant-api03-dummy-key';
 /** Generated pages, those whose commands need a cluster or Docker (see test/unit and test/cluster), and the tutorial. */
-const OTHER_PAGES = /^(docs\/(cli|tools|kubernetes|compose|tutorial)|CONTRIBUTING)\.md$/;
+const OTHER_PAGES = /(docs\/(cli|tools|kubernetes|compose|tutorial)|CONTRIBUTING)\.md$/;
 /** These need a cluster, a registry or a vendor's account, or would run the tests again. test/package has the README's first. */
 const OTHER_BLOCKS = /kubectl|auth\.json|^make /m;
 const OTHER_LINES = /^(npm install|claude setup-token|metaprompt up --detach *(#|$))/;
@@ -118,13 +118,15 @@ async function scriptOf(block) {
 }
 
 const examples = (language) =>
-  PAGES.filter((page) => !OTHER_PAGES.test(page)).flatMap((page) =>
-    blocksOf(page, language).map(({ text, lang }, index) => ({
-      name: `${page}, ${language} ${index + 1}`,
-      text,
-      lang,
-    })),
-  );
+  [...PAGES, ...OLD_PAGES]
+    .filter((page) => !OTHER_PAGES.test(page))
+    .flatMap((page) =>
+      blocksOf(page, language).map(({ text, lang }, index) => ({
+        name: `${page}, ${language} ${index + 1}`,
+        text,
+        lang,
+      })),
+    );
 
 test.each(examples('sh').filter(({ text }) => !OTHER_BLOCKS.test(text)))('$name runs', async ({ text }) => {
   const restored = join(plane.env.HOME, 'restored');

@@ -1,12 +1,13 @@
 // Each saved release against today's code. docs/upgrading.md says what to do when one of these fails.
 
+import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { historyFromJSON } from '@temporalio/common/lib/proto-utils';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { describe, expect, inject, onTestFinished, test } from 'vitest';
 import { WORKFLOW_FORMATS } from '../../core/protocol/workflow-formats';
-import { POSTGRES_MAJOR } from '../../plane/tools';
+import { installedTools, POSTGRES_MAJOR } from '../../plane/tools';
 import * as workflows from '../../workflows';
 import { outageSetting } from '../release/outage';
 import { savedReleases, startNeighbours } from '../release/saved';
@@ -44,6 +45,29 @@ async function restored(backup) {
   expect(await plane.cli(['restore', backup])).toMatchObject({ code: 0, stderr: '' });
   plane.config = JSON.parse(readFileSync(join(plane.home, 'config.yaml'), 'utf8'));
   return plane;
+}
+
+/** How many rows each table has in a backup's dump. */
+function rowCountsOf(backup) {
+  const script = 'tar -xzOf "$1" ./postgres.dump | "$2/bin/pg_restore" --data-only --file -';
+  const dump = execFileSync('sh', ['-c', script, 'sh', backup, installedTools(process.env)], { maxBuffer: 1 << 28 });
+  const tables = dump.toString().matchAll(/^COPY public\.(\w+) .*\n((?:.*\n)*?)\\\.$/gm);
+  return [...tables].map(([, table, rows]) => [table, rows.split('\n').length - 1]);
+}
+
+/** Tables whose rows go as their work is done. */
+const QUEUES = ['outbox'];
+
+/** No row has gone, and each run's record, log and work can be read. */
+async function expectWhole(plane, backup) {
+  const counts = rowCountsOf(backup).filter(([table]) => !QUEUES.includes(table));
+  expect(Object.fromEntries(counts).runs).toBeGreaterThan(5);
+  for (const [table, count] of counts)
+    expect.soft((await plane.sql(`select from ${table}`)).length, table).toBeGreaterThanOrEqual(count);
+  for (const { id, snapshot_id } of await plane.sql('select id, snapshot_id from runs where ended_at is not null')) {
+    await Promise.all([plane.get(id), plane.lines(id)]);
+    if (snapshot_id) expect(await plane.patch(id)).toBeTypeOf('string');
+  }
 }
 
 const FAULT_IN_LOG = /"level":"error"|Activity failed|Failing workflow task/;
@@ -85,6 +109,7 @@ describe.each(releases)('release $version', ({ histories, backup, facts }) => {
     const { upstream, posts } = await startNeighbours(plane.home);
     git(upstream, ['branch', 'told/go', 'main']);
     await plane.up();
+    await expectWhole(plane, backup);
 
     const found = await plane.call('run.list', { search: 'first turn' });
     expect(found.map(({ id }) => id)).toContain(facts.finished);
@@ -100,7 +125,6 @@ describe.each(releases)('release $version', ({ histories, backup, facts }) => {
     await expect
       .poll(() => plane.call('swarm.get', { swarmId: facts.swarmId }))
       .toMatchObject({ status: 'stopped', reason: expect.stringMatching(/^the done command passed/) });
-    // It differs if a migration was edited after its release.
     expect(await plane.sql(SCHEMA)).toEqual(await sql(inject('services').databaseUrl, SCHEMA));
     expect(plane.log).not.toMatch(FAULT_IN_LOG);
   });

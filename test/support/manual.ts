@@ -17,8 +17,17 @@ export function partsOf(page, ...types) {
   return parts;
 }
 
+/** The code blocks of the 0.1.1 manual, by pages such as `0.1.1/README.md`. They must go on working. */
+const OLD_BLOCKS = JSON.parse(readFileSync(join(TOP, 'test/release/old-examples.json'), 'utf8'));
+const today = new Set(PAGES.flatMap((page) => partsOf(page, 'code').map(({ text }) => text)));
+
+/** Less those whose examples all stand in today's manual, and are tested there. */
+export const OLD_PAGES = Object.keys(OLD_BLOCKS).filter((page) =>
+  OLD_BLOCKS[page].some(({ text }) => !today.has(text)),
+);
+
 export const blocksOf = (page, language) =>
-  partsOf(page, 'code').filter(({ lang }) => lang?.split(' ')[0] === language);
+  (OLD_BLOCKS[page] ?? partsOf(page, 'code')).filter(({ lang }) => lang?.split(' ')[0] === language);
 
 export const spansOf = (page) => partsOf(page, 'codespan').map(({ text }) => text);
 

@@ -10,7 +10,7 @@ import '../../cli/usage';
 import { inputSchemaOf } from '../../mcp-gateway/mcp/schemas';
 import { TOOLS } from '../../mcp-gateway/tools';
 import { TOP } from '../support/cli';
-import { blocksOf, callsOf, PAGES, partsOf, spansOf, wordsOf } from '../support/manual';
+import { blocksOf, callsOf, OLD_PAGES, PAGES, partsOf, spansOf, wordsOf } from '../support/manual';
 
 const read = (path) => readFileSync(join(TOP, path), 'utf8');
 const found = (texts, pattern) => texts.flatMap((text) => [...text.matchAll(pattern)].map(([all, one]) => one ?? all));
@@ -135,6 +135,12 @@ describe.each(PAGES)('%s', (page) => {
     ];
     expect(unknown.filter((name) => !NOT_OURS.includes(name))).toEqual([]);
   });
+});
+
+test.each(OLD_PAGES)('the commands and calls of %s are still taken', async (page) => {
+  for (const words of callsOf(page, 'metaprompt', { digest: `sha256:${'0'.repeat(64)}` }))
+    await expect(program.parseAsync(words, { from: 'user' }), words.join(' ')).rejects.toBe(TAKEN);
+  for (const [name, args] of toolCallsOf(page)) expect(toolOf(name).input.safeParse(args).error, name).toBeUndefined();
 });
 
 test('the README leads to every page', () => {
