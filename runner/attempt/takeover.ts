@@ -92,10 +92,12 @@ function planOf(
     ].join('\n'),
     announcement: terminalOpen(boot.attempt),
     // Absence is counted in rounds, so that time for which the machine slept is left out.
+    // Listing the clients fails once the person has left, so their choice is read after that.
     keep: (tmux) => `active=$(date +%s) absent=0
 while sleep ${POLL_SECONDS}; do
+  clients=$(${tmux} -N list-clients 2>/dev/null); listed=$?
   if [ -s ${choice} ] && ! { ${tmux} -N has-session -t cli; } 2>/dev/null; then exit "$(cat ${choice})"; fi
-  clients=$(${tmux} -N list-clients) || exit
+  [ $listed = 0 ] || exit $listed
   if [ -n "$clients" ]; then absent=0; else absent=$((absent + 1)); fi
   [ $absent -lt ${Math.ceil(takeoverAbsentSeconds / POLL_SECONDS)} ] || exit ${EXITS.absent}
   ${noteActivity(tmux)}

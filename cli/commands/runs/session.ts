@@ -81,6 +81,11 @@ function attachToPod({ namespace, context, podName, argv }: Answer<'session.atta
   if (status) throw new Error(`kubectl ended with exit code ${status}`);
 }
 
+/** The request gives the size. Asked for it again, a person's own tmux 3.3 would answer with rows and columns swapped. */
+function withoutSizeQuery(bytes: Buffer): Buffer {
+  return Buffer.from(bytes.toString('latin1').replaceAll('\x1b[18t', ''), 'latin1');
+}
+
 async function attachHere(folder: string, window: string): Promise<void> {
   if (!existsSync(folder))
     throw new Error("the terminal is on another machine or home; attach from the plane's own, with its --home");
@@ -110,7 +115,7 @@ async function attachHere(folder: string, window: string): Promise<void> {
         window,
       };
       current.write(`${JSON.stringify(request)}\n`);
-      stdin.pipe(current).pipe(stdout, { end: false });
+      stdin.pipe(current).on('data', (bytes: Buffer) => stdout.write(withoutSizeQuery(bytes)));
       await new Promise((resolve, reject) => current.once('close', resolve).once('error', reject));
       stdin.unpipe(current);
     }
