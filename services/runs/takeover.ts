@@ -18,7 +18,9 @@ import { controlledRun } from '../access/guards';
 import type { Call } from '../context';
 import { planGoingOn } from './launch/follow-up';
 import { storeRuns } from './store';
+import { fullTitles } from './titles';
 
+const BY_HAND = 'By hand: ';
 const NOT_HANDED_IN = 'the takeover ended before its work was handed in';
 
 /** Pauses a live run for the caller, or continues one that has ended as a new run. Returns the run that has the terminal. */
@@ -105,8 +107,10 @@ async function pause(transaction: Transaction, { config }: Call, runId: string, 
 }
 
 async function continueByHand(call: Call, old: RunRecord, takeover: Takeover, budgetUsd?: number): Promise<string> {
-  // The agent hears this prompt only if it is called back, as by a failed check.
-  const prompt = `${takeover.by} has gone on with this work by hand.`;
+  const subject = (await fullTitles(call, [old.id])).get(old.id) ?? old.id;
+  const title = subject.startsWith(BY_HAND) ? subject : BY_HAND + subject;
+  // The agent hears this prompt only if it is called back, as by a failed check. To a shell, the title is a comment.
+  const prompt = `# ${title}\n\n${takeover.by} has gone on with this work by hand.`;
   const plan = await planGoingOn(call, old, prompt, budgetUsd);
   const [run] = plan.runs;
   run.origin = { kind: 'takeover' };

@@ -34,7 +34,7 @@ function titleFrom(run: Prompted & Stored, maySeeSteps = true): string {
     ...run,
     cron: origin.kind === 'cron' ? origin.name : undefined,
     label: delivery.subagent?.label,
-    purpose: purposeOf(origin),
+    purpose: origin.kind === 'fork' || origin.kind === 'takeover' ? undefined : purposeOf(origin),
     prompt: prompt ?? (maySeeSteps ? stepPrompt : undefined),
     steps: maySeeSteps ? steps : undefined,
   });

@@ -71,21 +71,49 @@ test('a script that has failed is mended in a shell, and taking it over again go
   const second = await takeOverAndWrite(failed.id, 'two');
   second.type('\x02a');
   expect(await second.exited).toBe(1);
-  const [given] = /run_\w+(?= failed: admin left the work unfinished)/.exec(second.raw());
+  const unfinished = /run_\w+(?= failed: admin left the work unfinished)/;
+  expect(second.raw()).toMatch(unfinished);
+  const [given] = unfinished.exec(second.raw());
   expect((await plane.patch(given)).match(/(?<=^\+\+\+ b\/).*/gm)).toEqual(['by-script', 'one', 'two']);
 });
 
-test('a failed step that a person has mended stands in for itself in a retry', async () => {
-  const { root, steps } = await plane.pipeline([
+test('a pipeline goes on from its failed step once a person has mended that, unless another has failed too', async () => {
+  const agents = [
     { id: 'build', prompt: 'true', check: 'test -e one' },
     { id: 'ship', after: ['build'], prompt: 'cat one' },
+  ];
+  const [alone, both] = await Promise.all([
+    plane.pipeline(agents, { name: 'release' }),
+    plane.pipeline([...agents, { id: 'lint', prompt: 'false' }]),
   ]);
-  const terminal = await takeOverAndWrite(steps.build.id, 'one');
+  const continuing = async ({ id }) => (await plane.call('run.get', { runId: id }, ADMIN)).continuedBy;
+  const mend = async ({ steps }) => {
+    const terminal = await takeOverAndWrite(steps.build.id, 'one');
+    terminal.type('exit\r');
+    expect(await terminal.exited).toBe(0);
+    return terminal.raw();
+  };
+  const [, said] = await Promise.all([alone, both].map(mend));
+  const [retried] = await continuing(alone.root);
+  expect(await plane.call('run.get', { runId: retried }, ADMIN)).toMatchObject({
+    status: 'succeeded',
+    summary: expect.stringContaining('ship: mine'),
+  });
+  expect(said).toContain(`metaprompt retry ${both.root.id}`);
+  expect(await continuing(both.root)).toBeUndefined();
+  expect(await plane.call('run.list', { search: 'release hand build', rootsOnly: true }, ADMIN)).toMatchObject([
+    { title: 'By hand: build in release' },
+  ]);
+});
+
+test("the terminal keeps its size inside a person's tmux 3.3, which gives that the wrong way round", async () => {
+  const terminal = await takeOverAndWrite(await atWork(), 'draft');
+  if (terminal.raw().includes('\x1b[18t')) terminal.type('\x1b[8;120;30t');
+  terminal.type('sleep 0.5; echo "size $(stty size)."\r');
+  await terminal.until(/size \d+ \d+\./);
+  expect(terminal.raw()).toContain('size 29 120.');
   terminal.type('exit\r');
-  await terminal.until(`metaprompt retry ${root.id}`);
-  const { runId, runIds } = await plane.call('pipeline.retry', { runId: root.id }, ADMIN);
-  expect((await plane.wait(runId)).status).toBe('succeeded');
-  expect((await plane.get(runIds.ship)).summary).toBe('mine');
+  expect(await terminal.exited).toBe(0);
 });
 
 test('a model that runs out while the plane is down is replaced once, when the plane is back', async () => {

@@ -5,6 +5,7 @@ import { Client, type ClientOptions } from '../../client';
 import { UsageError } from '../../errors';
 import { hint, note, result, resultOfAction, wantsJson } from '../../output';
 import { readLog } from './logs';
+import { followPipeline } from './pipeline';
 import { followRun } from './run';
 import { connectTerminal } from './session';
 
@@ -42,7 +43,19 @@ export async function takeover(
   }
   await followRun(client, await client.call('run.get', { runId: run.id }), false, watcher.closedAt);
   if (before.endedAt && before.pipelineRunId && before.status !== 'succeeded' && !process.exitCode)
-    hint(`To go on with its pipeline: metaprompt retry ${before.pipelineRunId}`);
+    await goOnWithPipeline(client, before.pipelineRunId, before);
+}
+
+/** A retry uses the mended step. It would also start the other failed steps afresh, which the person may want to mend first. */
+async function goOnWithPipeline(client: Client, runId: string, mended: Run): Promise<void> {
+  const [pipeline] = await client.call('run.list', { ids: [runId], withSteps: true });
+  const command = `metaprompt retry ${runId}`;
+  if (!pipeline?.endedAt) return hint(`Its pipeline is still at work. Once that has ended, go on with: ${command}`);
+  const isOnlyFault = mended.status === 'failed' && pipeline.status === 'failed' && pipeline.steps?.counts.failed === 1;
+  if (!isOnlyFault || pipeline.parentRunId || pipeline.continuedBy)
+    return hint(`To go on with its pipeline: ${command}`);
+  note('Its pipeline goes on from your work.');
+  await followPipeline(client, await client.call('pipeline.retry', { runId }));
 }
 
 /** Follows a run through its takeover. A crash or a budget can end one terminal, and the next attempt opens another. */
