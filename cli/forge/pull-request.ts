@@ -78,7 +78,10 @@ export async function pullRequestFromCheckout(
     return show('unchanged');
   }
   for (const flag of REMEMBERED) if (flags[flag]) git(['config', keyOf(runId, flag), String(flags[flag])]);
+  // The plane does not see this push, and would go on listing the run as ready for review.
+  const noteProposed = (): Promise<unknown> => client.call('run.dismiss', { runId });
   if (!route.github) {
+    await noteProposed();
     const page =
       linkInPushOutput(pushed.said ?? '') ??
       remote
@@ -110,6 +113,7 @@ export async function pullRequestFromCheckout(
           body: text.report,
         }));
     show('published', saved.html_url, saved.number);
+    await noteProposed();
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     const logIn = [401, 403, 404].includes(error.status ?? 0)

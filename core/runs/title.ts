@@ -72,6 +72,11 @@ export function titleOf(facts: TitleFacts): string {
   return candidates.map((text) => headlineOf(text)).find(Boolean) ?? UNTITLED[kind];
 }
 
+/** What a run had to say at its end. A pipeline's summary opens with a count of its steps, which is left out. */
+export function lastWordsOf({ kind, summary = '' }: { kind: string; summary?: string }): string {
+  return kind === 'pipeline' ? summary.replace(/^\d+ of \d+ \w+ succeeded.*\n?/, '') : summary;
+}
+
 /** A title for a place that mixes the runs of several trees, where many steps have the same name. */
 export function fullTitleOf({ title, rootTitle }: { title: string; rootTitle?: string }): string {
   return rootTitle ? `${title} in ${rootTitle}` : title;

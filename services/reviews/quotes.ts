@@ -25,7 +25,11 @@ export async function quoteComments(
 
     const lines = await readLines(trees.gitDir, side === 'old' ? trees.from : trees.to, path);
     if (!lines && side === 'old') throw refusal('path', `there was no file "${path}" before the change`);
-    if (!lines) throw refusal('path', `the result has no file "${path}"; for one that was removed, give side "old"`);
+    if (!lines)
+      throw refusal(
+        'path',
+        `the result has no file "${path}"; give its path from the top of the repo, and for one that was removed, side "old"`,
+      );
     if (endLine && (!line || endLine < line)) throw refusal('endLine', 'needs a line beside it that is not after it');
     if (endLine && endLine > lines.length)
       throw refusal(

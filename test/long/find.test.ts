@@ -125,6 +125,14 @@ test('status says what has happened since the last look', async () => {
   expect(await say(token, 'status', '--since', '1h')).toContain(ready.id);
   for (const { id } of [ready, failed]) await say(token, 'dismiss', id);
   expect(await say(token, 'status', '--since', '1h')).not.toMatch(/Ready|Failed/);
+
+  // Without words, the command would answer a question with a yes.
+  const asking = await plane.create(`metaprompt call self.ask '{"question":"Which region?"}'`, {}, token);
+  const agents = [{ id: 'last', prompt: 'touch more; echo All there.' }];
+  await plane.wait((await plane.call('pipeline.run', { harness: 'shell', repo: 'team', agents }, token)).runId);
+  await plane.untilOutput(asking.id, 'question for a person');
+  expect(await say(token, 'status')).toMatch(/--question \d+\n.*--question \d+ ANSWER\n.*\n {4}last: All there\.\n/s);
+  await plane.call('run.kill', { runId: asking.id }, token);
 });
 
 describe('what needs a person', () => {

@@ -89,7 +89,10 @@ describe('pr', () => {
     const first = await wendy.run('touch one; git add .; git commit -qm One; echo Add one', '--check', '! test -e bad');
     const branch = `metaprompt/${first}`;
     const refs = wendy.git('for-each-ref', 'refs/heads');
+    const status = async () => (await wendy.cli('status', '--since', '1h')).stdout;
+    expect(await status()).toContain(first);
     const opened = await succeeds(wendy.cli('pr', first, '--draft', '--closes', '7'));
+    expect(await status()).not.toContain(first);
     expect(opened.stderr).toContain(`Pushing ${branch} to origin (${repo.url}), for a request into main`);
     expect(repo.pulls).toMatchObject([
       { html_url: opened.stdout, head: branch, base: 'main', title: 'Add one', draft: true, user: { login: 'wendy' } },

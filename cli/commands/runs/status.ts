@@ -1,7 +1,7 @@
 import { cost, costInWords } from '../../../core/budgets/cost';
 import { duration } from '../../../core/duration';
 import { isOnlyConflict } from '../../../core/repos/conflicts';
-import { fullTitleOf } from '../../../core/runs/title';
+import { fullTitleOf, lastWordsOf } from '../../../core/runs/title';
 import { counted } from '../../../core/text';
 import { warningMark } from '../../../core/verdicts/warning-text';
 import type { Answer, Run } from '../../../mcp-gateway/tool-types';
@@ -45,7 +45,7 @@ function needsOf({ awaiting, capped, crons }: Attention, paused: Answer<'swarm.l
       entry(
         nameOf(run),
         run.awaiting?.question ?? `Awaits approval: ${run.prompt ?? run.title}`,
-        `approve ${run.id} --question ${run.awaiting?.questionId}`,
+        `approve ${run.id} --question ${run.awaiting?.questionId}${run.awaiting?.kind === 'answer' ? ' ANSWER' : ''}`,
       ),
     ),
     ...capped.map((run) => entry(nameOf(run), 'A budget holds it up, with its work kept.', `budget ${run.id} USD`)),
@@ -94,7 +94,7 @@ export async function status(flags: ClientOptions & { since?: number; peek?: boo
     ...section(
       'Ready for review',
       ready.map((run) =>
-        entry(nameOf(run), `${warningMark(run.warnings)} ${run.summary ?? ''}`.trim(), `diff ${run.id}`),
+        entry(nameOf(run), `${warningMark(run.warnings)} ${lastWordsOf(run)}`.trim(), `diff ${run.id}`),
       ),
     ),
     ...section('Failed', failures),
@@ -102,6 +102,8 @@ export async function status(flags: ClientOptions & { since?: number; peek?: boo
       unlisted > 0 && `${unlisted} more need you or have failed; raise --limit to see them.`,
       otherResults > 0 &&
         `Also ready for review: ${counted(otherResults, 'other result')}. See "metaprompt status --since 7d --limit 1000".`,
+      attention.failed.length > 0 &&
+        'Go on from a failure with "metaprompt retry" or "followup", or mend it yourself with "metaprompt takeover".',
       failures.length + ready.length > 0 && 'Take one off these lists with "metaprompt dismiss RUN".',
     ]
       .filter(Boolean)
