@@ -1,6 +1,10 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { controlsRun } from '../../core/access/callers';
 import { canWriteRepo } from '../../core/access/repo-access';
 import { Refusal } from '../../core/errors';
+import { isFolder } from '../../core/repos/repo-url';
 import type { RunRecord } from '../../core/runs/run';
 import { locate } from '../../vcs/github';
 import type { Call } from '../context';
@@ -19,7 +23,14 @@ async function passes(guard: () => unknown): Promise<boolean> {
   }
 }
 
-export type RunRights = Record<'control' | 'decide' | 'followUp' | 'writeRepo' | 'pullRequest', boolean>;
+function isCheckout(url: string): boolean {
+  return isFolder(url) && existsSync(join(url.startsWith('/') ? url : fileURLToPath(url), '.git'));
+}
+
+export type RunRights = Record<
+  'control' | 'decide' | 'followUp' | 'writeRepo' | 'pullRequest' | 'fromCheckout',
+  boolean
+>;
 
 /** What the guards would let the caller do with a run, so that a client offers no more than that. */
 export async function rightsOverRun(call: Call, runId: string): Promise<RunRights> {
@@ -33,6 +44,7 @@ export async function rightsOverRun(call: Call, runId: string): Promise<RunRight
     followUp: controls && (writeRepo || !run.delivery.land),
     writeRepo,
     pullRequest: controls && !!repo && writeRepo && (await passes(() => locate(call.config, repo))),
+    fromCheckout: controls && !!repo && writeRepo && isCheckout(repo.url),
   };
 }
 

@@ -6,8 +6,9 @@ import { git } from '../support/git';
 import { makeBare } from '../support/git-servers';
 import { ADMIN, gate, usePlane } from '../support/plane';
 import { startScriptedModel } from '../support/scripted-model';
+import { onTerminal } from '../support/terminal';
 import { CLIS, KEY } from '../vendors/clis';
-import { act, audit, follow, see, useBrowser } from './browser';
+import { act, audit, follow, press, see, useBrowser } from './browser';
 
 const bare = makeBare({ 'list.txt': 'one\n' });
 let model;
@@ -155,6 +156,31 @@ describe.each(['claude-code', 'codex'])('%s', (harness) => {
     await see(transcript(page), 'Painted.');
     expect((await callsOn(page)).at(-1)).toEqual([expect.stringContaining('cat first.txt'), 'one']);
     expect(await plane.patch(runId)).toContain('+one');
+  });
+
+  test('is taken over by the command that the page gives, and the page follows that', async () => {
+    const run = await start([cli.shell('echo draft > draft.txt; sleep 600')], {
+      repo: 'app',
+      check: 'test -e mine',
+      model: cli.session?.model ?? cli.model,
+    });
+    const page = await visit(`runs/${run.id}`);
+    await see(transcript(page), 'sleep 600');
+    await press(page, 'Instruct');
+    const command = await page.getByRole('dialog').locator('code').textContent();
+    await press(page, 'Cancel');
+
+    const terminal = onTerminal(command.split(' ').slice(1), plane.env);
+    await see(heading(page), 'Taken over');
+    await terminal.until('Paint the fence');
+    terminal.type('\x02c');
+    terminal.type('echo green > mine; echo wrote-$((6*7))\r');
+    await terminal.until('wrote-42');
+    terminal.type('\x02d');
+    await see(heading(page), 'Succeeded');
+    await follow(page, 'Diff');
+    await see(page.getByRole('region', { name: 'mine', exact: true }), '+green');
+    await see(page, 'Passed on these files');
   });
 
   test("repairs a push that the swarm's check refused, within its turn", async () => {

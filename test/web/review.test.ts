@@ -2,7 +2,7 @@ import { afterAll, expect, test } from 'vitest';
 import { git } from '../support/git';
 import { makeBare } from '../support/git-servers';
 import { startGitHub } from '../support/github';
-import { usePlane } from '../support/plane';
+import { ADMIN, usePlane } from '../support/plane';
 import { startScriptedModel } from '../support/scripted-model';
 import { CLIS } from '../vendors/clis';
 import { act, audit, follow, press, runIdOf, see, submit, useBrowser } from './browser';
@@ -126,6 +126,9 @@ test('comments on the lines of Claude Code and of Codex change those lines, and 
   await page.getByRole('row', { name: /^Landed/ }).waitFor();
   expect(git(bare, ['show', 'main:prices.js'])).toMatch(/cents \* 1\.2\).*cents \* 1\.1 >/s);
 
+  await page.goBack();
+  await see(page, `Landed on main as ${git(bare, ['rev-parse', 'main']).slice(0, 8)}.`);
+
   await page.goto(`${plane.url}/#/runs/${root.id}?tab=diff`);
   await see(prices, /alice sent this to tax, on line 7/);
   expect(await prices.getByRole('link', { name: 'shipping' }).getAttribute('href')).toContain(steps.shipping.id);
@@ -169,6 +172,16 @@ test("a large diff goes to any file from its tree, and a step's shows its own ch
   expect(await page.getByText('function shipping').count()).toBe(0);
   await press(page, 'Whole file');
   await see(page, 'function shipping');
+});
+
+test('Land on a checkout gives the commands that deliver the work from there', async () => {
+  await plane.call('repo.add', { name: 'mine', url: hosted.checkOut('main') }, ADMIN);
+  const [mine, shop] = await Promise.all(['mine', 'shop'].map((repo) => plane.run('touch new', { repo }, ADMIN)));
+  const page = await visit(`runs/${mine.id}?tab=diff`, ADMIN);
+  await press(panelOf(page), 'Land');
+  await see(page.getByRole('dialog'), `metaprompt land ${mine.id} --remote origin`);
+  await audit(page, 'land-checkout');
+  expect(await plane.call('token.allowed', { runId: shop.id }, ADMIN)).toMatchObject({ fromCheckout: false });
 });
 
 test("a follow-up's pull request is about all of its work, and the next follow-up adds to it", async () => {

@@ -2,6 +2,7 @@ import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { cost } from '../../core/budgets/cost';
 import { MINUTE_MS } from '../../core/duration';
+import { lastWordsOf } from '../../core/runs/title';
 import type { Answer, Run } from '../../mcp-gateway/tool-types';
 import { call } from '../data/api';
 import { connection } from '../data/live';
@@ -55,7 +56,7 @@ function resultOf(run: Run, since: number): Need {
   return {
     ...about(run),
     state: (run.endedAt ?? 0) > since ? 'new' : 'not reviewed',
-    detail: run.summary ?? '',
+    detail: lastWordsOf(run),
     diffLink: runLink(run.id, 'diff'),
     actions: [dismiss(run)],
   };

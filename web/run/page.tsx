@@ -79,6 +79,29 @@ function RunFacts({ run }: { run: Run }): JSX.Element {
   );
 }
 
+/** Where its work stands in the merge queue. A landing that failed is under Needs you. */
+function Landings({ runId }: { runId: string }): JSX.Element {
+  const landings = useTool('repo.queue', { runId }, ['queue']).value ?? [];
+  return (
+    <>
+      {landings.map(({ id, state, remote, branch, sha, endedAt }) => {
+        const target = plain(remote ? `${remote}/${branch}` : branch);
+        return state === 'landed' ? (
+          <p key={id} class="callout good">
+            Landed on {target} as <code>{sha?.slice(0, 8)}</code>.
+          </p>
+        ) : (
+          !endedAt && (
+            <p key={id} class="callout held">
+              It is in the <a href="#/queue">merge queue</a> for {target}.
+            </p>
+          )
+        );
+      })}
+    </>
+  );
+}
+
 /** Why a run waits, where its row does not say. */
 function Wait({ run }: { run: Run }): JSX.Element | null {
   const keys = [`run:${run.id}`, ...(run.parentRunId ? [`children:${run.parentRunId}`] : [])];
@@ -121,6 +144,7 @@ function Words({ run }: { run: Run }): JSX.Element {
           <Output text={plain(said)} />
         </div>
       )}
+      {run.endedAt && run.repo && <Landings runId={run.id} />}
       <Warnings warnings={run.warnings} />
       {run.sideBranches && fold('Side branches', plain(run.sideBranches.join('\n')))}
       {output !== undefined && fold('Output', readable(output))}

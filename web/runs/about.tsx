@@ -18,7 +18,7 @@ export function Whereabouts({ run }: { run: Run }): JSX.Element {
       )}
       {item && <span>for {plain(item)}</span>}
       {repo && <span>{repo}</span>}
-      <code>{rootRunId.slice(0, 12)}</code>
+      <code>{rootRunId}</code>
       <When at={endedAt ?? createdAt} />
     </small>
   );

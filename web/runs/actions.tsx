@@ -26,6 +26,14 @@ function Words({ label, hint, required }: { label: string; hint?: string; requir
   );
 }
 
+function ByHand({ run }: { run: Run }): JSX.Element | null {
+  return run.kind === 'session' || run.harness === 'agentcore' ? null : (
+    <p class="muted">
+      To do the work yourself, run <code>metaprompt takeover {run.id}</code> in a terminal.
+    </p>
+  );
+}
+
 export function started(runId: string, answer: Effect = {}): string {
   go(runLink(runId));
   return describeEffect(answer, 'Started');
@@ -181,7 +189,12 @@ function instruct(run: Run): Action {
     form: {
       title: `Instruct ${longTitleOf(run)}`,
       submit: 'Send',
-      body: <Words label="Instruction" hint="the agent hears it before it can finish" required />,
+      body: (
+        <>
+          <Words label="Instruction" hint="the agent hears it before it can finish" required />
+          <ByHand run={run} />
+        </>
+      ),
     },
     perform: (call, { words }) => call('run.instruct', { runId: run.id, prompt: words }).then(() => 'Instruction sent'),
   };
@@ -203,6 +216,7 @@ export function followUp(run: Run): Action {
             required
           />
           <BudgetField hint="US dollars; if empty, it shares the budget of this run" />
+          <ByHand run={run} />
         </>
       ),
     },

@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { cost } from '../../core/budgets/cost';
 import { FINAL_STATUSES, LIVE_STATUSES } from '../../core/runs/run';
+import { lastWordsOf } from '../../core/runs/title';
 import type { Run } from '../../mcp-gateway/tool-types';
 import { isAdmin } from '../data/session';
 import { useTool } from '../data/use-tool';
@@ -19,8 +20,6 @@ import { newPipeline, newRun } from './launch';
 import { countSteps, titleOf } from './title';
 
 const PAGE = 50;
-/** The first line of a pipeline's summary, which its progress says already. */
-const TALLY = /^\d+ of \d+ steps succeeded/;
 const FILTERS = ['search', 'status', 'kind', 'harness', 'repo', 'owner', 'cron'];
 /** Choices of the status filter that are not one status. */
 const GROUPS: Record<string, object> = { active: { live: true }, awaiting: { awaiting: true } };
@@ -52,9 +51,7 @@ function RunTable({ runs }: { runs: Run[] }): JSX.Element {
       {run.rootTitle && <span class="within">in {plain(run.rootTitle)}</span>}
       {run.reusedFrom && <span class="tag within">reused</span>}
       {run.continuedBy && <span class="tag within">continued</span>}
-      {run.endedAt
-        ? firstLine(run.reason ?? (run.steps ? run.summary?.replace(TALLY, '') : run.summary))
-        : capitalized(stateOf(run))}
+      {run.endedAt ? firstLine(run.reason ?? lastWordsOf(run)) : capitalized(stateOf(run))}
     </Lead>
   );
   return (

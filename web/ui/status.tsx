@@ -12,7 +12,7 @@ const LOOKS: [Tone, IconName, string[]][] = [
   ['bad', 'cross', ['failed', 'fatal', 'lost', 'deadline', 'did not land', 'cannot start']],
   ['busy', 'spinner', ['running', 'pending', 'testing', 'pushing', 'repairing', 'landing', 'stopping']],
   ['held', 'alert', ['needs approval', 'needs an answer', 'over budget', 'held']],
-  ['held', 'pause', ['suspended', 'paused', 'throttled', 'switched', 'handed-back']],
+  ['held', 'pause', ['suspended', 'paused', 'throttled', 'switched', 'handed-back', 'taken over']],
   ['idle', 'slash', ['cancelled', 'stopped', 'interrupted', 'closed', 'retired', 'skipped']],
   ['idle', 'clock', ['queued', 'waiting']],
 ];
@@ -33,7 +33,8 @@ export function isOverBudget({ status, reason }: Run): boolean {
 /** A run's status, or what it needs of a person. */
 export function stateOf(run: Run): string {
   if (run.awaiting) return run.awaiting.kind === 'approval' ? 'needs approval' : 'needs an answer';
-  return isOverBudget(run) ? 'over budget' : outcomeWord(run);
+  if (isOverBudget(run)) return 'over budget';
+  return run.takeover && !run.endedAt ? 'taken over' : outcomeWord(run);
 }
 
 /** Each state has a shape and a word as well as a colour. `bare` keeps the word for screen readers. */

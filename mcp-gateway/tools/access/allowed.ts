@@ -19,6 +19,7 @@ export const allowedTools = [
       followUp: right('Follow it up or retry it.'),
       writeRepo: right('Write its repo, as landing needs.'),
       pullRequest: right('Open a pull request for it on GitHub.'),
+      fromCheckout: right('Deliver it with the CLI, from the checkout that it started from.'),
       post: right('Post to the party.'),
     }),
     handle: async ({ runId, partyId }, call) => ({

@@ -28,7 +28,7 @@ const allEnded = (runs: readonly RunRecord[]): boolean => runs.every(({ endedAt 
 const logs = defineTool({
   name: 'run.logs',
   description:
-    'The last lines of output, or with since the next lines after it. With follow, wait until there is a line to give or the runs have ended.',
+    'The last lines of output, or with since the next lines after it. With follow, wait until there is a line to give or the runs have ended. For a pipeline, ask for its steps.',
   access: 'anyone',
   readOnly: true,
   input: strict({
