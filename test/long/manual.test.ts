@@ -25,8 +25,9 @@ const OTHER_LINES = /^(npm install|claude setup-token|metaprompt up --detach *(#
 /** For the steps of the manual and of the built-in pipelines that must give an output. */
 const OUTPUTS = [
   ['Plan this change', { plan: 'Do it.' }],
-  ['Review the change', { approved: true, findings: [] }],
   ['List the packages', { packages: ['api', 'web'], migration: false }],
+  // Last, because Claude Code's own prompt has this phrase too.
+  ['Review the change', { approved: true, findings: [] }],
 ];
 function answerTo(request) {
   const [, output] = OUTPUTS.find(([phrase]) => request.includes(phrase)) ?? [];
@@ -163,8 +164,10 @@ test.each(documents.filter(({ value }) => value.agents))('$name is a pipeline th
 });
 
 test.each(examples('json').filter(({ lang }) => lang !== 'json'))('$name is a call that succeeds', async (example) => {
-  const { runId } = await plane.call(example.lang.split(' ')[1], JSON.parse(example.text));
-  expect((await plane.wait(runId)).status).toBe('succeeded');
+  const tool = example.lang.split(' ')[1];
+  const answer = await plane.call(tool, JSON.parse(example.text));
+  if (tool === 'tool.call') expect(answer.id).toMatch(/^mem_/);
+  else expect((await plane.wait(answer.runId)).status).toBe('succeeded');
 });
 
 const PARTS = {
