@@ -2,6 +2,7 @@
 # the worker of docker-compose.yml. The chart expects the tag <registry>/metaprompt-<target>:<tag>.
 # Debian 13, as jj needs git 2.41 to fetch and push.
 ARG NODE_IMAGE=node:24-trixie-slim
+ARG MICROMAMBA_IMAGE=mambaorg/micromamba:2.3.3
 
 FROM ${NODE_IMAGE} AS base
 RUN apt-get update \
@@ -11,22 +12,43 @@ RUN apt-get update \
   && ln -s /opt/metaprompt/dist/cli.mjs /usr/local/bin/metaprompt \
   && ln -s /opt/metaprompt/dist/cli.mjs /usr/local/bin/mp
 
+FROM ${MICROMAMBA_IMAGE} AS micromamba
+
+FROM base AS installer
+COPY --from=micromamba /usr/bin/micromamba /usr/local/bin/micromamba
+
 FROM base AS build
 WORKDIR /opt/metaprompt
 COPY package.json package-lock.json .npmrc ./
-RUN npm ci --ignore-scripts --no-audit --no-fund
+# The three CLIs that go are a gigabyte that only the tests use.
+RUN --mount=type=cache,target=/root/.npm npm ci --ignore-scripts --no-audit --no-fund \
+  && rm -rf node_modules/@anthropic-ai/claude-code* node_modules/@openai/codex* node_modules/opencode-*
 COPY . .
-RUN node scripts/build.mjs && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
+RUN node scripts/build.mjs
 
-# The programs that the plane pins: jj for every run, and the sandbox's for the agents target.
-FROM build AS tools
-ENV METAPROMPT_CACHE=/opt/tools
-RUN tools=$(node dist/cli.mjs install-tools) \
-  && cp -L "$tools/bin/jj" /usr/local/bin/jj \
-  && rm -rf /opt/tools/mamba /opt/tools/micromamba
+# What the plane loads. Temporal's package also has its Rust source, and a library for every other platform.
+FROM base AS dependencies
+WORKDIR /opt/metaprompt
+COPY package.json package-lock.json .npmrc ./
+RUN --mount=type=cache,target=/root/.npm npm ci --omit=dev --ignore-scripts --no-audit --no-fund \
+  && find node_modules -type f \( -name '*.map' -o -name '*.d.ts' \) -delete \
+  && rm -rf node_modules/@temporalio/core-bridge/sdk-core \
+  && find node_modules/@temporalio/core-bridge/releases -mindepth 1 -maxdepth 1 ! -name "$(uname -m)-unknown-linux-gnu" -exec rm -r {} +
+
+# The programs that the plane pins, for the sandbox of the agents target.
+FROM installer AS tools
+COPY --from=build /opt/metaprompt/package.json /opt/metaprompt/
+COPY --from=build /opt/metaprompt/dist /opt/metaprompt/dist
+COPY --from=dependencies /opt/metaprompt/node_modules /opt/metaprompt/node_modules
+RUN METAPROMPT_CACHE=/opt/tools metaprompt install-tools && rm -rf /opt/tools/mamba
+
+# What a pod brings in beside a run's own image.
+FROM installer AS toolbox
+COPY docker/toolbox/install.sh /tmp/
+RUN sh /tmp/install.sh && rm -rf /opt/toolbox/mamba
 
 FROM base AS plane
-COPY --from=build /opt/metaprompt/node_modules /opt/metaprompt/node_modules
+COPY --from=dependencies /opt/metaprompt/node_modules /opt/metaprompt/node_modules
 COPY --from=build /opt/metaprompt/package.json /opt/metaprompt/
 COPY --from=build /opt/metaprompt/dist /opt/metaprompt/dist
 ENV METAPROMPT_HOME=/var/lib/metaprompt
@@ -34,43 +56,46 @@ USER 1000:1000
 EXPOSE 3333
 CMD ["metaprompt", "up", "--host", "0.0.0.0"]
 
-# What agents expect of a machine. Add a project's own toolchain in an image built on a harness's.
+# What agents expect of a machine, for a run that names no image of its own.
 FROM base AS workbench
 RUN apt-get update \
   && apt-get install -y --no-install-recommends build-essential jq less procps python3 ripgrep tmux unzip \
-  && rm -rf /var/lib/apt/lists/*
-COPY --from=tools /usr/local/bin/jj /usr/local/bin/jj
+  && rm -rf /var/lib/apt/lists/* \
+  && ln -s /opt/toolbox/programs/bin/jj /usr/local/bin/jj
+COPY --from=toolbox /opt/toolbox /opt/toolbox
 
 # Each CLI is installed under /opt/cli, so that the targets below can take any mix of them.
 FROM base AS claude-code-cli
 ARG CLAUDE_CODE_VERSION=2.1.358
-RUN npm install --global --prefix /opt/cli --allow-scripts=@anthropic-ai/claude-code "@anthropic-ai/claude-code@${CLAUDE_CODE_VERSION}" \
-  && /opt/cli/bin/claude --version
+RUN --mount=type=cache,target=/root/.npm \
+  npm install --global --prefix /opt/cli --allow-scripts=@anthropic-ai/claude-code "@anthropic-ai/claude-code@${CLAUDE_CODE_VERSION}"
 
 FROM base AS codex-cli
 ARG CODEX_VERSION=0.177.4
-RUN npm install --global --prefix /opt/cli "@openai/codex@${CODEX_VERSION}" \
-  && /opt/cli/bin/codex --version
+RUN --mount=type=cache,target=/root/.npm \
+  npm install --global --prefix /opt/cli "@openai/codex@${CODEX_VERSION}"
 
 FROM base AS opencode-cli
 ARG OPENCODE_VERSION=1.19.5
-RUN npm install --global --prefix /opt/cli --allow-scripts=opencode-ai "opencode-ai@${OPENCODE_VERSION}" \
-  && /opt/cli/bin/opencode --version
+RUN --mount=type=cache,target=/root/.npm \
+  npm install --global --prefix /opt/cli --allow-scripts=opencode-ai "opencode-ai@${OPENCODE_VERSION}"
 
 FROM base AS gemini-cli
 ARG GEMINI_VERSION=0.72.0
-RUN npm install --global --prefix /opt/cli "@google/gemini-cli@${GEMINI_VERSION}" \
-  && /opt/cli/bin/gemini --version
+RUN --mount=type=cache,target=/root/.npm \
+  npm install --global --prefix /opt/cli "@google/gemini-cli@${GEMINI_VERSION}"
 
 FROM base AS cursor-cli
 ARG CURSOR_VERSION=2026.10.12-d47ca18
+ARG CURSOR_DOWNLOADS=https://downloads.cursor.com/lab
 RUN mkdir -p /opt/cli/bin /opt/cli/lib/cursor \
-  && curl -fsSL -o /tmp/cursor.tar.gz "https://downloads.cursor.com/lab/${CURSOR_VERSION}/linux/$(node -p process.arch)/agent-cli-package.tar.gz" \
+  && curl -fsSL -o /tmp/cursor.tar.gz "${CURSOR_DOWNLOADS}/${CURSOR_VERSION}/linux/$(node -p process.arch)/agent-cli-package.tar.gz" \
   && tar -xzf /tmp/cursor.tar.gz --strip-components 1 --no-same-owner -C /opt/cli/lib/cursor \
   && ln -s ../lib/cursor/cursor-agent /opt/cli/bin/cursor-agent \
   && /opt/cli/bin/cursor-agent --version
 
 FROM workbench AS runner
+COPY docker/toolbox/copy.sh docker/toolbox/check-image.sh docker/toolbox/start.sh /opt/toolbox/
 COPY --from=build /opt/metaprompt/package.json /opt/metaprompt/
 COPY --from=build /opt/metaprompt/dist /opt/metaprompt/dist
 ENV PATH=/opt/cli/bin:$PATH
@@ -103,7 +128,7 @@ COPY --from=gemini-cli /opt/cli /opt/cli
 COPY --from=cursor-cli /opt/cli /opt/cli
 
 FROM session AS agents
-COPY --from=build /opt/metaprompt/node_modules /opt/metaprompt/node_modules
+COPY --from=dependencies /opt/metaprompt/node_modules /opt/metaprompt/node_modules
 COPY --from=tools /opt/tools /opt/tools
 ENV METAPROMPT_HOME=/var/lib/metaprompt METAPROMPT_CACHE=/opt/tools
 WORKDIR /var/lib/metaprompt

@@ -8,7 +8,7 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# The gateway.
+# The gateway. Its ephemeral storage, like the worker's, holds a mirror of each repository.
 mcp:
   replicaCount: 1
   port: 3333
@@ -18,13 +18,13 @@ mcp:
     type: ClusterIP
     annotations: {}
   resources:
-    requests: { cpu: 100m, memory: 256Mi }
+    requests: { cpu: 100m, memory: 256Mi, ephemeral-storage: 4Gi }
     limits: { memory: 2Gi }
 
 worker:
   replicaCount: 1
   resources:
-    requests: { cpu: 200m, memory: 512Mi }
+    requests: { cpu: 200m, memory: 512Mi, ephemeral-storage: 4Gi }
     limits: { memory: 2Gi }
 
 # For the pods of both the gateway and the worker.
@@ -119,7 +119,7 @@ egress:
   # Such as HTTPS_PROXY, if the cluster has a proxy of its own.
   env: []
   resources:
-    requests: { cpu: 50m, memory: 96Mi }
+    requests: { cpu: 50m, memory: 96Mi, ephemeral-storage: 64Mi }
     limits: { memory: 512Mi }
 
 monitoring:
@@ -161,7 +161,7 @@ memory:
     storageSize: 20Gi
     storageClass: ""
     resources:
-      requests: { cpu: 200m, memory: 512Mi }
+      requests: { cpu: 200m, memory: 512Mi, ephemeral-storage: 512Mi }
 
 temporal:
   # false: use an outside server, at `address`.
@@ -198,7 +198,7 @@ temporal:
     # With a CA, whether the certificate must also name `host`.
     verifyHost: true
   resources:
-    requests: { cpu: 200m, memory: 512Mi }
+    requests: { cpu: 200m, memory: 512Mi, ephemeral-storage: 256Mi }
   ui:
     enabled: true
     image: temporalio/ui:2.49.1

@@ -47,6 +47,11 @@ const kubernetes = section({
     requests: { cpu: '20m', memory: '64Mi' },
     limits: { cpu: '500m', memory: '512Mi' },
   }),
+  /** Of each service that is an image. */
+  serviceResources: resources.default({
+    requests: { cpu: '100m', memory: '256Mi' },
+    limits: { cpu: '2', memory: '2Gi' },
+  }),
   jobTtlSeconds: z.int().min(0).default(600),
   /** How long a pod may keep failing to pull its image or to find a Secret or ConfigMap. */
   startErrorSeconds: seconds(30),

@@ -57,7 +57,7 @@ spec:
             {{- include "metaprompt.fromSecret" (list "GITSYNC_PASSWORD" (include "metaprompt.vcsSecret" $) (printf "token-%s" .name)) | nindent 12 }}
           {{- end }}
           resources:
-            requests: { cpu: 10m, memory: 64Mi }
+            requests: { cpu: 10m, memory: 64Mi, ephemeral-storage: 64Mi }
           {{- include "metaprompt.containerSecurity" $ | nindent 10 }}
           volumeMounts:
             - { name: repo-{{ $index }}, mountPath: /repo }

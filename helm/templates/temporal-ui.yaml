@@ -39,7 +39,7 @@ spec:
           readinessProbe:
             tcpSocket: { port: http }
           resources:
-            requests: { cpu: 10m, memory: 64Mi }
+            requests: { cpu: 10m, memory: 64Mi, ephemeral-storage: 64Mi }
             limits: { memory: 256Mi }
           securityContext:
             allowPrivilegeEscalation: false

@@ -117,7 +117,7 @@ spec:
             exec: { command: [test, -f, /tmp/ready] }
             periodSeconds: 3
           resources:
-            requests: { cpu: 10m, memory: 32Mi }
+            requests: { cpu: 10m, memory: 32Mi, ephemeral-storage: 64Mi }
             limits: { memory: 256Mi }
           {{- include "metaprompt.containerSecurity" . | nindent 10 }}
           volumeMounts:

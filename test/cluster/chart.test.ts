@@ -32,6 +32,9 @@ describe('installed', () => {
       pod.spec.volumes?.some(({ name }) => name.startsWith('kube-api-access')),
     );
     expect(withToken.map((pod) => pod.spec.containers[0].name)).toEqual(['worker']);
+    for (const { spec } of await namespace.get('pods'))
+      for (const { name, resources } of [...(spec.initContainers ?? []), ...spec.containers])
+        expect(resources.requests, name).toHaveProperty('ephemeral-storage');
   });
 
   test('generated secrets differ between installs, and survive an upgrade', async () => {

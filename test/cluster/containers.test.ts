@@ -57,11 +57,20 @@ test('compose publishes on loopback alone, checks what lasts, and names files an
   expect(configSchema.parse(parse(read('docker/config.yaml'))).repos).toHaveLength(1);
 });
 
+test('the release workflow passes actionlint, and publishes every image', async () => {
+  const file = '.github/workflows/release.yaml';
+  expect(await program('actionlint', [join(TOP, file)])).toBe('');
+  const targets = [...stages()].flatMap(([name, user]) => (user ? name : []));
+  expect(parse(read(file)).jobs.images.strategy.matrix.target.toSorted()).toEqual(targets.toSorted());
+});
+
 test('shellcheck finds nothing in the scripts', async () => {
   const scripts = [
     'scripts/k3s-up.sh',
     'scripts/cluster-smoke.sh',
     'helm/files/*.sh',
+    'docker/toolbox/*.sh',
+    'test/images/rig/stand-ins/*.sh',
     'test/*/rig/*.sh',
     'test/node/rig/guest/init',
   ];

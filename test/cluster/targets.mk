@@ -1,7 +1,7 @@
 WITH_CLUSTER := test/cluster/rig/with-cluster.sh
 CLUSTER_TESTS := $(BIN)/vitest run --config test/cluster/vitest.config.ts
 
-.PHONY: cluster-tools test-tools test-cluster test-node test-node-long k3s-up cluster-smoke
+.PHONY: cluster-tools test-tools test-cluster test-images test-node test-node-long k3s-up cluster-smoke
 
 cluster-tools: tools
 	@bash test/cluster/rig/tools.sh
@@ -17,15 +17,24 @@ $(PROMTOOL)/usr/bin/promtool:
 	mkdir -p $(PROMTOOL)
 	cd $(PROMTOOL) && (apt-get -qq download promtool 2>/dev/null || apt-get -qq download prometheus) && dpkg -x *.deb . && rm *.deb
 
+ACTIONLINT := $(HOME)/.cache/metaprompt-test/actionlint
+$(ACTIONLINT)/bin/actionlint:
+	micromamba create -y -q -p $(ACTIONLINT) --override-channels -c conda-forge actionlint
+
 # All that the longer suites would fetch or build at their first run.
-test-tools: cluster-tools $(PROMTOOL)/usr/bin/promtool $(OPENSSH)/bin/sshd $(SHELLS)/bin/fish
+test-tools: cluster-tools $(ACTIONLINT)/bin/actionlint $(PROMTOOL)/usr/bin/promtool $(OPENSSH)/bin/sshd $(SHELLS)/bin/fish
 	@bash -euo pipefail -c '. test/cluster/rig/tools.sh; . test/node/rig/build-guest.sh'
 
-test-cluster: cluster-tools $(PROMTOOL)/usr/bin/promtool
-	PATH="$$PATH:$(PROMTOOL)/usr/bin" $(WITH_CLUSTER) $(CLUSTER_TESTS) --project cluster $(ARGS)
+test-cluster: cluster-tools $(ACTIONLINT)/bin/actionlint $(PROMTOOL)/usr/bin/promtool
+	PATH="$$PATH:$(PROMTOOL)/usr/bin:$(ACTIONLINT)/bin" $(WITH_CLUSTER) $(CLUSTER_TESTS) --project cluster $(ARGS)
 
 test-node: cluster-tools
 	$(WITH_CLUSTER) --real-node $(CLUSTER_TESTS) --project node $(ARGS)
+
+BUILD_IMAGES := test/images/rig/build.sh
+test-images: cluster-tools
+	$(BUILD_IMAGES) plane runner claude-code codex opencode gemini cursor agentcore session agents
+	sh scripts/offline.sh $(BIN)/vitest run --config test/images/vitest.config.ts $(ARGS)
 
 test-node-long: cluster-tools
 	WITH_PLANE_IMAGE=yes $(WITH_CLUSTER) --real-node $(CLUSTER_TESTS) --project node --project node-long $(ARGS)

@@ -230,7 +230,8 @@ describe("a pod's containers", () => {
   test("never run the proxy from a run's own image", () => {
     const images = (...given) => template(...given).spec.containers.map(({ image }) => image);
     expect(images('codex')).toEqual(['metaprompt-codex:dev', 'metaprompt-codex:dev']);
-    expect(images('codex', { image: 'theirs' })).toEqual(['theirs', 'metaprompt-runner:dev']);
+    expect(images('codex', { image: 'theirs' })).toEqual(['theirs', 'metaprompt-codex:dev']);
+    expect(images('keyed', { image: 'theirs' })).toEqual(['theirs', 'metaprompt-runner:dev']);
     expect(images('mine', { image: 'theirs' })).toEqual(['theirs', 'ours']);
     expect(images('shell', { image: 'theirs' })).toEqual(['theirs']);
   });
@@ -239,6 +240,14 @@ describe("a pod's containers", () => {
     const skipped = (name) => template(name).metadata.annotations['eks.amazonaws.com/skip-containers'];
     for (const name of ['claude-code', 'shell', 'keyed']) expect(skipped(name)).toBe('harness');
     for (const name of ['opencode', 'mine']) expect(skipped(name)).toBeUndefined();
+    const { metadata } = template('opencode', { image: 'theirs', services: { db: { image: 'postgres' } } });
+    expect(metadata.annotations['eks.amazonaws.com/skip-containers']).toBe('toolbox,image-check,service-db');
+  });
+
+  test('all ask for disk', () => {
+    const { spec } = template('codex', { image: 'theirs', services: { db: { image: 'postgres' }, own: { run: 'x' } } });
+    const asked = [...spec.initContainers, ...spec.containers].map(({ resources }) => resources.requests);
+    expect(asked.map((requests) => requests['ephemeral-storage'])).toEqual(['4Gi', '4Gi', '1Gi', '4Gi', '64Mi']);
   });
 });
 

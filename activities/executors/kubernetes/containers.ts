@@ -1,6 +1,5 @@
 import type { V1Container, V1EnvVar } from '@kubernetes/client-node';
 import type { Config } from '../../../core/config';
-import { imageOf } from '../../../core/config/kubernetes';
 import type { HarnessFacts } from '../../../core/harnesses/harnesses';
 import { secretName } from '../../../core/protocol/object-names';
 import type { Launch } from '../executor';
@@ -13,7 +12,10 @@ import {
   repoCacheOf,
   WORKSPACE,
 } from './mounts';
-import { CONTAINER, PROXY_CONTAINER } from './names';
+import { CONTAINER, literal, PROXY_CONTAINER } from './names';
+import { DISK_REQUESTS, withDisk } from './resources';
+import { serviceContainers } from './services';
+import { START_IN_OWN_IMAGE, toolboxContainers, trustedImageOf } from './toolbox';
 
 export const TOKEN_KEY = 'run-token';
 export const LEDGER_TOKEN_KEY = 'ledger-token';
@@ -42,14 +44,30 @@ export function containersFor(config: Config, launch: Launch, mounts: Mounts): V
   return [runner, withKeys(config, launch, proxyContainer(config, launch, mounts))];
 }
 
+/** What comes before the runner: the toolbox for a run's own image, and then the services that are images. */
+export function initContainersFor(config: Config, launch: Launch): V1Container[] {
+  const common = confined(config);
+  const ofService = withDisk(config.kubernetes.serviceResources, DISK_REQUESTS.service);
+  return [
+    // They end before the runner starts, so with its resources they add nothing to the pod's.
+    ...toolboxContainers(config, launch, { ...common, resources: runnerResources(config, launch) }),
+    ...serviceContainers(launch, { ...common, resources: ofService }),
+  ];
+}
+
+function runnerResources({ kubernetes }: Config, { run, harness }: Launch): V1Container['resources'] {
+  const disk = run.definition.image ? DISK_REQUESTS.runnerAndToolbox : DISK_REQUESTS.runner;
+  return withDisk(harness.resources ?? kubernetes.resources, disk);
+}
+
 function runnerContainer(config: Config, launch: Launch, mounts: Mounts): V1Container {
-  const { run, harness } = launch;
+  const { run } = launch;
   const settings = config.kubernetes;
   return {
     ...confined(config),
     name: CONTAINER,
-    image: run.definition.image ?? imageOf(settings, harness),
-    command: ['node', `${PROGRAMS}/runner.cjs`],
+    image: run.definition.image ?? trustedImageOf(config, launch),
+    command: run.definition.image ? START_IN_OWN_IMAGE : ['node', `${PROGRAMS}/runner.cjs`],
     workingDir: WORKSPACE,
     env: [
       ...variables(config, launch, {
@@ -60,7 +78,7 @@ function runnerContainer(config: Config, launch: Launch, mounts: Mounts): V1Cont
       }),
       fromSecret(launch, 'LAUNCH_TOKEN', TOKEN_KEY),
     ],
-    resources: harness.resources ?? settings.resources,
+    resources: runnerResources(config, launch),
     volumeMounts: mounts.ofRunner,
   };
 }
@@ -70,8 +88,6 @@ function runnerContainer(config: Config, launch: Launch, mounts: Mounts): V1Cont
  * hang the pod wherever an older admission webhook drops its `restartPolicy`.
  */
 function proxyContainer(config: Config, launch: Launch, mounts: Mounts): V1Container {
-  const { run, harness } = launch;
-  const settings = config.kubernetes;
   const common = confined(config);
   // A login on the host may be readable by USER alone. Another group is enough for Linux to hide a process's memory,
   // environment and files from the agent, which can then only signal it.
@@ -79,12 +95,11 @@ function proxyContainer(config: Config, launch: Launch, mounts: Mounts): V1Conta
   return {
     ...common,
     name: PROXY_CONTAINER,
-    // Never the run's own image, which whoever launches it chooses. The harness's is on the node already.
-    image: imageOf(settings, run.definition.image ? { name: 'shell', image: harness.image } : harness),
+    image: trustedImageOf(config, launch),
     command: ['node', `${PROGRAMS}/model-proxy.cjs`],
     workingDir: '/',
     env: [...variables(config, launch), fromSecret(launch, 'LEDGER_TOKEN', LEDGER_TOKEN_KEY)],
-    resources: settings.proxyResources,
+    resources: withDisk(config.kubernetes.proxyResources, DISK_REQUESTS.proxy),
     volumeMounts: mounts.ofProxy,
     securityContext: { ...common.securityContext, runAsUser, runAsGroup: PROXY_USER },
   };
@@ -122,11 +137,7 @@ function variables(
     ...(ledgerToken && { PROXY_FOLDER }),
     ...own,
   };
-  // The kubelet would expand $(NAME).
-  return Object.entries(values).map(([name, value]) => ({
-    name: `METAPROMPT_${name}`,
-    value: value.split('$').join('$$'),
-  }));
+  return Object.entries(values).map(([name, value]) => ({ name: `METAPROMPT_${name}`, value: literal(value) }));
 }
 
 function fromSecret({ run, attempt }: Launch, name: string, key: string): V1EnvVar {

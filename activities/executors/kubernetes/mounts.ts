@@ -7,6 +7,7 @@ import { isForProxy, type LoginMount, loginMountsOf } from '../../../core/harnes
 import type { Asset } from '../../../core/runs/definition';
 import type { RunRecord } from '../../../core/runs/run';
 import type { Launch } from '../executor';
+import { TOOLBOX_MOUNTS, TOOLBOX_VOLUMES } from './toolbox';
 
 export const WORKSPACE = '/workspace';
 /** The runner's own files and the harness's home. It shares the workspace's volume. */
@@ -91,11 +92,13 @@ export function mountsFor(config: Config, launch: Launch, claimName: string | un
   const volumes = [
     { name: 'work', ...(claimName ? { persistentVolumeClaim: { claimName } } : { emptyDir: { medium: 'Memory' } }) },
     ...own.volumes,
+    ...(run.definition.image ? TOOLBOX_VOLUMES : []),
   ];
   const ofRunner = [
     { name: 'work', mountPath: WORKSPACE, subPath: 'workspace' },
     { name: 'work', mountPath: RUN_FOLDER, subPath: 'run' },
     ...own.mounts,
+    ...(run.definition.image ? TOOLBOX_MOUNTS : []),
   ];
   if (!launch.ledgerToken) return { volumes, ofRunner, ofProxy: [] };
   const port = { name: 'proxy', mountPath: PROXY_FOLDER };

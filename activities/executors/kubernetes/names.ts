@@ -9,6 +9,8 @@ const VALID_LABEL = /^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/;
 
 export const CONTAINER = 'harness';
 export const PROXY_CONTAINER = 'model-proxy';
+export const TOOLBOX_CONTAINER = 'toolbox';
+export const IMAGE_CHECK_CONTAINER = 'image-check';
 export const OURS = `${MANAGED_BY.key}=${MANAGED_BY.value}`;
 
 /** Any text as a label value. Text that has to change gets a hash, so that two names stay two. */
@@ -37,6 +39,9 @@ export function labelsOf(run: RunRecord, attempt?: number): Record<string, strin
     Object.entries(labels).flatMap(([key, value]) => (value === undefined ? [] : [[key, labelValue(String(value))]])),
   );
 }
+
+/** Text for a container's variable or command, in which the kubelet would expand $(NAME). */
+export const literal = (text: string): string => text.split('$').join('$$');
 
 export const ofRun = (runId: string): string => `${OURS},${RUN}=${runId}`;
 export const nameOf = (object: KubernetesObject): string => object.metadata?.name ?? '';

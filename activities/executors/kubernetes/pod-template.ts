@@ -2,7 +2,7 @@ import type { V1PodTemplateSpec, V1Toleration } from '@kubernetes/client-node';
 import type { Config } from '../../../core/config';
 import { keepsCloudIdentity } from '../../../core/harnesses/held-keys';
 import type { Launch } from '../executor';
-import { containersFor, USER } from './containers';
+import { containersFor, initContainersFor, USER } from './containers';
 import { mountsFor } from './mounts';
 import { CONTAINER, labelsOf } from './names';
 
@@ -19,6 +19,8 @@ export function podTemplateFor(config: Config, launch: Launch, claimName: string
   const { run, harness, attempt } = launch;
   const settings = config.kubernetes;
   const mounts = mountsFor(config, launch, claimName);
+  const initContainers = initContainersFor(config, launch);
+  const withoutRole = [...(keepsCloudIdentity(harness) ? [] : [CONTAINER]), ...initContainers.map(({ name }) => name)];
   return {
     metadata: {
       labels: labelsOf(run, attempt),
@@ -28,7 +30,7 @@ export function podTemplateFor(config: Config, launch: Launch, claimName: string
         'karpenter.sh/do-not-disrupt': 'true',
         'kubectl.kubernetes.io/default-container': CONTAINER,
         // EKS gives every other container the ServiceAccount's role, by IRSA or Pod Identity, and that is a model key.
-        ...(!keepsCloudIdentity(harness) && { 'eks.amazonaws.com/skip-containers': CONTAINER }),
+        ...(withoutRole.length > 0 && { 'eks.amazonaws.com/skip-containers': withoutRole.join(',') }),
       },
     },
     spec: {
@@ -53,6 +55,7 @@ export function podTemplateFor(config: Config, launch: Launch, claimName: string
         seccompProfile: { type: 'RuntimeDefault' },
       },
       volumes: mounts.volumes,
+      initContainers,
       containers: containersFor(config, launch, mounts),
     },
   };

@@ -5,7 +5,16 @@ import type { KubernetesSettings } from '../../../core/config/kubernetes';
 import { secretName, volumeName } from '../../../core/protocol/object-names';
 import type { Outcome } from '../../../core/protocol/runner';
 import { isFullQuota } from './api-errors';
-import { attemptOf, isDeleted, msOf, nameOf, PROXY_CONTAINER, runIdOf } from './names';
+import {
+  attemptOf,
+  IMAGE_CHECK_CONTAINER,
+  isDeleted,
+  msOf,
+  nameOf,
+  PROXY_CONTAINER,
+  runIdOf,
+  TOOLBOX_CONTAINER,
+} from './names';
 import {
   claimNameOf,
   conditionOf,
@@ -16,6 +25,8 @@ import {
   isForceDeleted,
   isOnSilentNode,
 } from './pod-state';
+import { faultOfService } from './services';
+import { faultOfToolbox, OTHER_ARCHITECTURE } from './toolbox';
 
 export interface Verdict {
   /** Why the attempt is held up, or is about to end. */
@@ -32,6 +43,9 @@ const HOPELESS = ['InvalidImageName', 'ErrImageNeverPull'];
 const ON_ITS_WAY = ['ContainerCreating', 'PodInitializing'];
 /** The kubelet's own limit on pulls, and a registry's. A wide graph meets them, and they pass. */
 const THROTTLED = /pull QPS exceeded|toomanyrequests/;
+const NO_LOGIN = /unauthorized|authorization failed|access denied|no basic auth/i;
+/** By SIGKILL or SIGTERM. Other codes over 128 are a runtime's, for a program that it could not start. */
+const KILLED = [137, 143];
 const CANNOT_RUN = ['StartError', 'ContainerCannotRun'];
 /** How long a model proxy gets, after its runner has died, to count the requests that were under way. */
 const LAST_REPORT_SECONDS = 10;
@@ -54,9 +68,24 @@ export function liveliest(pods: V1Pod[]): V1Pod | undefined {
 /** For a pod that has ended or is being ended. `gone` means that the object no longer exists. */
 export function judgeEnd(pod: V1Pod, claimed: boolean, gone: boolean): Verdict | undefined {
   const verdict = judgeRunnersEnd(pod, claimed, gone);
-  if (!verdict) return judgeProxysEnd(pod, claimed);
+  if (!verdict) return judgeProxysEnd(pod, claimed) ?? (claimed ? noteServicesEnd(pod) : undefined);
   const isReporting = claimed && !gone && containerOf(pod).terminated && containerOf(pod, PROXY_CONTAINER).running;
   return isReporting && !verdict.lostVolume ? { ...verdict, afterSeconds: LAST_REPORT_SECONDS } : verdict;
+}
+
+/** The kubelet starts it again, and the runner's next wait for it says whether that has helped. */
+function noteServicesEnd(pod: V1Pod): Verdict | undefined {
+  const notice = faultOfService(pod, undefined, 0);
+  return notice ? { notice } : undefined;
+}
+
+function judgeToolbox(pod: V1Pod): Verdict | undefined {
+  const failed = pod.status?.initContainerStatuses?.find(
+    ({ name, state }) => [TOOLBOX_CONTAINER, IMAGE_CHECK_CONTAINER].includes(name) && state?.terminated?.exitCode,
+  );
+  if (!failed) return undefined;
+  const reason = faultOfToolbox(failed, pod.spec?.initContainers?.find(({ name }) => name === failed.name)?.image);
+  return KILLED.includes(failed.state?.terminated?.exitCode ?? 0) ? lost(reason) : fatal(reason);
 }
 
 function judgeProxysEnd(pod: V1Pod, claimed: boolean): Verdict | undefined {
@@ -93,6 +122,8 @@ function judgeRunnersEnd(pod: V1Pod, claimed: boolean, gone: boolean): Verdict |
     return claimed && !gone && !hasEnded(pod) && !isForceDeleted(pod) ? { notice: disruption } : lost(disruption);
   }
   if (gone) return lost(`pod ${nameOf(pod)} was deleted`);
+  const ofToolbox = judgeToolbox(pod);
+  if (ofToolbox) return ofToolbox;
   if (hasEnded(pod)) {
     const words = `pod ${nameOf(pod)} ended with code ${terminated?.exitCode ?? 'unknown'} before its runner reported: ${inWords(terminated ?? {})}`;
     return CANNOT_RUN.includes(terminated?.reason ?? '') ? fatal(words) : lost(words);
@@ -102,6 +133,10 @@ function judgeRunnersEnd(pod: V1Pod, claimed: boolean, gone: boolean): Verdict |
 
 /** The state of the container that keeps the pod from starting. The runner waits for its proxy. */
 function startOf(pod: V1Pod): V1ContainerState {
+  const stuck = pod.status?.initContainerStatuses?.find(
+    ({ state }) => state?.waiting?.reason && !ON_ITS_WAY.includes(state.waiting.reason),
+  );
+  if (stuck?.state) return stuck.state;
   const [runner, proxy] = [containerOf(pod), containerOf(pod, PROXY_CONTAINER)];
   return runner.running && proxy.waiting ? proxy : runner;
 }
@@ -141,9 +176,13 @@ export function judgeStart(
     // With some provisioners every pod is unschedulable for a moment.
     return ageSeconds >= 3 ? { notice: cause } : {};
   }
+  const ofService = faultOfService(pod, warning, now);
+  if (ofService) return fatal(ofService);
   if (waiting?.reason && !ON_ITS_WAY.includes(waiting.reason)) {
-    const cause = inWords(waiting);
+    const words = inWords(waiting);
+    const cause = NO_LOGIN.test(words) ? `${words}; check the image's name, and the logins in pullSecrets` : words;
     if (HOPELESS.includes(waiting.reason)) return fatal(cannotStart(cause));
+    if (cause.includes('no match for platform')) return fatal(cannotStart(`${cause}; ${OTHER_ARCHITECTURE}`));
     // The next attempt makes a new token Secret.
     const verdict = cause.includes(secretName(runId, attempt)) ? lost(cannotStart(cause)) : fatal(cannotStart(cause));
     const afterSeconds = THROTTLED.test(cause) ? settings.startSeconds : settings.startErrorSeconds;
@@ -160,7 +199,8 @@ export function judgeStart(
   if (warning?.reason === 'FailedMount' && /not found/.test(warning.message ?? '')) {
     return { ...fatal(cannotStart(inWords(warning))), notice: cause, afterSeconds: settings.startErrorSeconds };
   }
-  return { notice: cause };
+  // A service's `ready` fails until it is up.
+  return { notice: warning?.reason === 'Unhealthy' ? undefined : cause };
 }
 
 /** For a Job that has no pod. */

@@ -19,3 +19,16 @@ for program in etcd kube-{apiserver,controller-manager,scheduler} kubectl helm c
   [ -e "$tools/path/$program" ] || ln -sf "../bin/$program" "$tools/path/"
 done
 export PATH=$tools/path:$PATH
+
+# What the stand-in node has at /opt/toolbox, from the script that the Dockerfile runs.
+TOOLBOX=$cache/toolbox-$(sha256sum <"$repo/docker/toolbox/install.sh" | cut -c1-8)
+export TOOLBOX
+(
+  flock 9
+  [ -e "$TOOLBOX/complete" ] && exit
+  rm -rf "$TOOLBOX" && mkdir -p "$TOOLBOX/opt"
+  bwrap --dev-bind / / --bind "$TOOLBOX/opt" /opt --ro-bind "$(command -v micromamba)" /opt/bin/micromamba \
+    --setenv PATH "/opt/bin:$PATH" sh <"$repo/docker/toolbox/install.sh" >&2
+  rm -rf "$TOOLBOX/opt/toolbox/mamba"
+  touch "$TOOLBOX/complete"
+) 9>"$cache/lock"

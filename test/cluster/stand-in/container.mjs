@@ -1,17 +1,19 @@
-// Runs a pod's real command, with its variables and mounts, in bubblewrap. The "image" is this
-// machine's own programs and this checkout. There are no limits, the network is shared, and
-// each container has a process namespace of its own.
+// Runs a pod's real command, with its variables and mounts, in bubblewrap. Metaprompt's own images are this
+// machine's programs and this checkout; others come from a registry on loopback. There are no limits,
+// the network is shared, and each container has a process namespace of its own.
 import { execFileSync, spawn } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, realpathSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { core, ignoring } from './client.mjs';
+import { pull } from './pull.mjs';
 
 const REPO = fileURLToPath(new URL('../../..', import.meta.url));
 const TOOLS = execFileSync(process.execPath, [join(REPO, 'dist/cli.mjs'), 'install-tools'], {
   encoding: 'utf8',
 }).trim();
 const IMAGE_PATH = [join(REPO, 'node_modules/.bin'), process.env.PATH, join(TOOLS, 'bin')].join(':');
+const BWRAP = join(TOOLS, 'bin/bwrap');
 const NOT_IN_IMAGE = ['dev', 'proc', 'run', 'tmp', 'var', 'opt', 'workspace'];
 
 /** Why a kubelet would not start the container yet, in its words. */
@@ -22,6 +24,9 @@ export class Waiting extends Error {
   }
 }
 
+/** No pod of a run refers to a variable, so all that a kubelet would do is to take the escapes out. */
+const expanded = (text) => text.split('$$').join('$');
+
 async function readSecret(namespace, name) {
   const secret = await core.readNamespacedSecret({ namespace, name }).catch(ignoring(404));
   const decoded = Object.entries(secret?.data ?? {}).map(([key, value]) => [
@@ -31,8 +36,8 @@ async function readSecret(namespace, name) {
   return secret && Object.fromEntries(decoded);
 }
 
-async function environmentOf({ metadata: { namespace, name: podName } }, { env = [], envFrom = [] }) {
-  const values = { PATH: IMAGE_PATH, HOSTNAME: podName };
+async function environmentOf({ metadata: { namespace, name: podName } }, { env = [], envFrom = [] }, ofImage) {
+  const values = { ...Object.fromEntries(ofImage.map((entry) => entry.split(/=(.*)/s, 2))), HOSTNAME: podName };
   const secretOf = async ({ name, optional }) => {
     const data = await readSecret(namespace, name);
     if (!data && !optional) throw new Waiting('CreateContainerConfigError', `secret "${name}" not found`);
@@ -42,7 +47,7 @@ async function environmentOf({ metadata: { namespace, name: podName } }, { env =
     for (const [key, value] of Object.entries(await secretOf(secretRef))) values[prefix + key] = value;
   }
   for (const { name, value = '', valueFrom } of env) {
-    values[name] = valueFrom ? (await secretOf(valueFrom.secretKeyRef))[valueFrom.secretKeyRef.key] : value;
+    values[name] = valueFrom ? (await secretOf(valueFrom.secretKeyRef))[valueFrom.secretKeyRef.key] : expanded(value);
   }
   return values;
 }
@@ -83,21 +88,48 @@ function imageMounts() {
   });
 }
 
-/** Throws `Waiting` where a kubelet would wait. Resolves to a function that starts the container. */
-export async function prepare(pod, container, podFolder) {
-  if (!/^metaprompt-[a-z-]+:dev$/.test(container.image)) {
-    throw new Waiting('ErrImagePull', `failed to pull and unpack image "${container.image}": not found`);
+function ownImage() {
+  const bound = (folder, target) =>
+    readdirSync(folder).flatMap((name) => ['--ro-bind', join(folder, name), join(target, name)]);
+  // Wherever they lie, even under /tmp or /opt.
+  const programs = [REPO, dirname(dirname(realpathSync(process.execPath))), TOOLS].filter((folder) => folder !== '/');
+  return {
+    config: { Env: [`PATH=${IMAGE_PATH}`] },
+    root: [
+      ...imageMounts(),
+      ...['--ro-bind', REPO, '/opt/metaprompt'],
+      ...bound(join(process.env.TOOLBOX, 'opt/toolbox'), '/opt/toolbox'),
+      ...bound(join(REPO, 'docker/toolbox'), '/opt/toolbox'),
+    ],
+    overVolumes: programs.flatMap((folder) => ['--ro-bind', folder, folder]),
+  };
+}
+
+async function imageOf({ metadata, spec }, { name, image }, podFolder) {
+  if (/^metaprompt-[a-z-]+:dev$/.test(image)) return ownImage();
+  const secrets = await Promise.all(
+    (spec.imagePullSecrets ?? []).map(({ name }) => readSecret(metadata.namespace, name)),
+  );
+  try {
+    const { config, rootfs } = await pull(image, secrets[0]?.['.dockerconfigjson'], join(podFolder, `image-${name}`));
+    return { config, root: ['--bind', rootfs, '/'], overVolumes: [] };
+  } catch (error) {
+    throw new Waiting('ErrImagePull', `failed to pull and unpack image "${image}": ${error.stderr ?? error.message}`);
   }
+}
+
+/** Throws `Waiting` where a kubelet would wait. Resolves to a function that starts the container, or a command in its like. */
+export async function prepare(pod, container, podFolder) {
+  const { config, root, overVolumes } = await imageOf(pod, container, podFolder);
   const folders = {};
   for (const volume of pod.spec.volumes)
     folders[volume.name] = await folderOf(volume, pod.metadata.namespace, podFolder);
-  const volumeMounts = container.volumeMounts.flatMap(({ name, mountPath, subPath, readOnly }) => {
-    if (subPath) mkdirSync(join(folders[name], subPath), { recursive: true });
-    return [readOnly ? '--ro-bind' : '--bind', join(folders[name], subPath ?? ''), mountPath];
+  const volumeMounts = (container.volumeMounts ?? []).flatMap(({ name, mountPath, subPath, readOnly }) => {
+    const source = join(folders[name], subPath ?? '');
+    if (!existsSync(source)) mkdirSync(source, { recursive: true });
+    return [readOnly ? '--ro-bind' : '--bind', source, mountPath];
   });
-  const env = await environmentOf(pod, container);
-  // Wherever they lie, even under /tmp or /opt.
-  const programs = [REPO, dirname(dirname(realpathSync(process.execPath))), TOOLS].filter((folder) => folder !== '/');
+  const env = await environmentOf(pod, container, config.Env ?? []);
   const { runAsUser, runAsGroup } = { ...pod.spec.securityContext, ...container.securityContext };
   const options = [
     ...[
@@ -110,15 +142,17 @@ export async function prepare(pod, container, podFolder) {
       '--die-with-parent',
       '--new-session',
     ],
+    ...root,
     ...['--unshare-uts', '--hostname', pod.metadata.name, '--proc', '/proc', '--dev', '/dev'],
-    ...imageMounts(),
-    ...['--ro-bind', REPO, '/opt/metaprompt'],
     ...volumeMounts,
-    ...programs.flatMap((folder) => ['--ro-bind', folder, folder]),
+    ...overVolumes,
     ...(container.securityContext.readOnlyRootFilesystem ? ['--remount-ro', '/'] : []),
     ...['--chdir', container.workingDir ?? '/'],
   ];
-  return () => spawn('bwrap', [...options, '--', ...container.command], { env, stdio: ['ignore', 'pipe', 'pipe'] });
+  return (command = container.command) => {
+    const argv = command?.map(expanded) ?? [...(config.Entrypoint ?? []), ...(config.Cmd ?? [])];
+    return spawn(BWRAP, [...options, '--', ...argv], { env, stdio: ['ignore', 'pipe', 'pipe'] });
+  };
 }
 
 /** The container's own command lies below bubblewrap's two processes. */

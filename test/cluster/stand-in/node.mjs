@@ -2,7 +2,7 @@ import { V1MicroTime } from '@kubernetes/client-node';
 import { coordination, core, follow, STRATEGIC } from './client.mjs';
 import { StandInPod } from './pod.mjs';
 
-const CAPACITY = { cpu: '1000', memory: '4000Gi', pods: '1000' };
+const CAPACITY = { cpu: '1000', memory: '4000Gi', 'ephemeral-storage': '4000Gi', pods: '1000' };
 
 /** Plays a kubelet towards the real control plane. */
 export class StandInNode {

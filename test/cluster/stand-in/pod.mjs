@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { rm } from 'node:fs/promises';
+import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { core, ignoring, STRATEGIC } from './client.mjs';
 import { mainProcessOf, prepare, Waiting } from './container.mjs';
@@ -8,6 +9,7 @@ import { mainProcessOf, prepare, Waiting } from './container.mjs';
 export const KILL_AS = 'stand-in/kill-as';
 export const KILL_PROXY_AS = 'stand-in/kill-proxy-as';
 
+const isSidecar = ({ restartPolicy }) => restartPolicy === 'Always';
 const CREATING = { waiting: { reason: 'ContainerCreating' } };
 
 const killReasonOf = (pod, name) => pod.metadata.annotations?.[name === 'model-proxy' ? KILL_PROXY_AS : KILL_AS];
@@ -23,14 +25,52 @@ export class StandInPod {
   /** Both by the container's name. */
   children = new Map();
   states = new Map();
+  /** The names of the sidecars whose probes have passed. */
+  started = new Set();
   reported = Promise.resolve();
 
   constructor(pod) {
     this.pod = pod;
     this.at = { namespace: pod.metadata.namespace, name: pod.metadata.name };
     this.folder = `${process.env.CLUSTER_FOLDER}/pods/${pod.metadata.uid}`;
-    const lives = pod.spec.containers.map((container) => this.live(container));
-    this.ended = Promise.all(lives).catch((error) => console.error(this.at.name, error));
+    this.ended = this.liveAll().catch((error) => console.error(this.at.name, error));
+  }
+
+  /** A sidecar that ends is not started again. */
+  async liveAll() {
+    const { initContainers = [], containers } = this.pod.spec;
+    const sidecars = [];
+    for (const container of initContainers) {
+      const life = this.live(container);
+      if (isSidecar(container)) {
+        sidecars.push(life);
+        while (!this.started.has(container.name) && !this.stopping) await sleep(50);
+      } else {
+        await life;
+        if (this.hasFailedToStart()) return;
+      }
+    }
+    await Promise.all(containers.map((container) => this.live(container)));
+    this.killAll();
+    await Promise.all(sidecars);
+  }
+
+  hasFailedToStart() {
+    const { initContainers = [] } = this.pod.spec;
+    return initContainers.some((each) => !isSidecar(each) && this.states.get(each.name)?.terminated?.exitCode);
+  }
+
+  async probe({ name, startupProbe }, start) {
+    for (let warned = false; startupProbe; warned = true) {
+      if (!this.states.get(name).running) return;
+      const probe = start(startupProbe.exec.command);
+      const [out, error, [code]] = await Promise.all([text(probe.stdout), text(probe.stderr), once(probe, 'close')]);
+      if (code === 0) break;
+      if (!warned) await this.warn('Unhealthy', `Startup probe failed: ${out}${error}`);
+      await sleep(200);
+    }
+    this.started.add(name);
+    await this.report(name, this.states.get(name));
   }
 
   update(pod, gone) {
@@ -76,7 +116,9 @@ export class StandInPod {
     child.stderr.on('data', keep);
     const [[code]] = await Promise.all([
       once(child, 'close'),
-      this.report(name, { running: { startedAt: new Date() } }),
+      this.report(name, { running: { startedAt: new Date() } }).then(() => {
+        if (isSidecar(container)) void this.probe(container, start);
+      }),
     ]);
     const exitCode = code ?? 137;
     const reason = killReasonOf(this.pod, name) ?? (exitCode ? 'Error' : 'Completed');
@@ -109,15 +151,18 @@ export class StandInPod {
   }
 
   sendStatus() {
-    const containerStatuses = this.pod.spec.containers.map(({ name, image }) => {
+    const statusOf = ({ name, image }) => {
       const state = { waiting: null, running: null, ...(this.states.get(name) ?? CREATING) };
-      return { name, image, imageID: '', ready: Boolean(state.running), restartCount: 0, state };
-    });
+      const started = this.started.has(name);
+      return { name, image, imageID: '', ready: Boolean(state.running), started, restartCount: 0, state };
+    };
+    const containerStatuses = this.pod.spec.containers.map(statusOf);
     const ready = containerStatuses.every((container) => container.ready);
     const status = {
-      phase: phaseOf(containerStatuses.map(({ state }) => state)),
+      phase: this.hasFailedToStart() ? 'Failed' : phaseOf(containerStatuses.map(({ state }) => state)),
       conditions: ['Ready', 'ContainersReady'].map((type) => ({ type, status: ready ? 'True' : 'False' })),
       containerStatuses,
+      initContainerStatuses: this.pod.spec.initContainers?.map(statusOf),
     };
     return core.patchNamespacedPodStatus({ ...this.at, body: { status } }, STRATEGIC).catch(ignoring(404));
   }

@@ -12,7 +12,7 @@ link_applets() { # ROOT: links the BusyBox commands that ROOT lacks
 
 build_guest() {
   local root=$guest/root
-  rm -rf --one-file-system "$cache"/guest-*
+  rm -rf --one-file-system "$guest"
   mkdir -p "$guest"
   # shellcheck disable=SC2016
   apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) main' 'Created-By: Packages' 'Origin: Debian' | sort -u |
@@ -30,7 +30,7 @@ build_guest() {
   cp "$tools"/bin/{kubelet,kube-proxy} "$root/usr/local/bin/"
   install -m 755 "$rig/guest/init" "$root/init"
   cp -r "$rig/guest/etc" "$root/"
-  mke2fs -q -t ext4 -O ^has_journal -d "$root" "$guest/disk.draft" 8G
+  mke2fs -q -t ext4 -O ^has_journal -T largefile -N 1000000 -E lazy_itable_init=1 -d "$root" "$guest/disk.draft" 64G
   rm -rf --one-file-system "$root"
   mv "$guest/disk.draft" "$guest/disk.img"
 }
