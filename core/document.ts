@@ -45,7 +45,13 @@ export function readDocument<Schema extends z.ZodType>(
       `${at(fault.pos[0])}: ${explain(fault.message, source.slice(source.lastIndexOf('\n', fault.pos[0]) + 1).split('\n', 1)[0] ?? '')}`,
     );
   visit(document, {
-    Scalar(_, { type, comment, range }) {
+    Scalar(_, { type, tag, comment, range }) {
+      // To YAML a lone "!" only says that text follows, so `if: ! done` would mean the opposite.
+      if (tag === '!')
+        throw new Refusal(
+          400,
+          `${at(range?.[0] ?? 0)}: the "!" would be dropped as a YAML tag; put the text in quotes`,
+        );
       if (type !== 'PLAIN' || !/^\d/.test(comment ?? '')) return;
       throw new Refusal(
         400,

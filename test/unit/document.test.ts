@@ -28,6 +28,8 @@ test('a list whose items are commented out is empty, and so opens nothing', () =
 
 test.each([
   ['agents:\n  - prompt: Fix the bug in #123 first', /^plan\.yaml:2: "#123 first" would be dropped as a comment/],
+  ['agents:\n  - if: ! inputs.quick', /^plan\.yaml:2: the "!" would be dropped/],
+  ['agents: []\ncheck: ! grep -r TODO src', /^plan\.yaml:2: the "!" would be dropped/],
   ['```yaml\nagents: []\n```', /^plan\.yaml:1: this is a Markdown code fence/],
   ['// my plan\n{"agents": []}', /^plan\.yaml:1: comments start with "#"/],
   ['harness:\u00a0shell\nagents: []', /^plan\.yaml:1: this line has a no-break space/],
