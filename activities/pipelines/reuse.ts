@@ -5,16 +5,17 @@ import { stableJson } from '../../core/json';
 import { essenceOf } from '../../core/pipelines/changes';
 import { gatesToKeep } from '../../core/pipelines/rerun';
 import { asLaunched } from '../../core/runs/fallback';
-import { labelOf, type RunRecord } from '../../core/runs/run';
+import { type FinalStatus, labelOf, type RunRecord } from '../../core/runs/run';
 import type { Gate } from '../../core/verdicts/gates';
 import { treesOf } from '../../services/runs/trees';
 import type { Queryable, Transaction } from '../../store/database';
-import { findMends, findToldOf } from '../../store/pipelines/programs';
+import { findLastChild, findMends, findToldOf } from '../../store/pipelines/programs';
 import { copySnapshot, findSnapshot, setStartSnapshot } from '../../store/repos/snapshots';
 import { type Ending, updateRun } from '../../store/runs/changes';
 import { copyConversation } from '../../store/runs/checkpoints';
 import { findFamily } from '../../store/runs/gates';
 import { appendSystemLine } from '../../store/runs/logs';
+import { copyQuestion, findQuestion, type Question } from '../../store/runs/questions';
 import { findOutputs, findRun, getPrompt, getRun, setOutput } from '../../store/runs/runs';
 import { git } from '../../vcs/git';
 import type { ActivityContext } from '../context';
@@ -26,6 +27,8 @@ export interface Reusable {
   isStandIn: boolean;
   gates?: Gate[];
   startSnapshotId?: string;
+  /** With which a person sent the work back, so that the step never started. */
+  rejection?: Question;
   ending: Ending;
 }
 
@@ -40,10 +43,15 @@ export async function findReusable(
   if (standIn) return takeStandIn(context, run, standIn);
   // A step with others inside it leaves the question to each of those.
   const isLeaf = run.kind === 'job' || run.step?.construct === 'approval';
-  const old = of && isLeaf ? await findRun(database, of) : undefined;
-  if (!old?.startedAt) return undefined;
+  const old = of && (isLeaf || run.definition.approval) ? await findRun(database, of) : undefined;
+  const rejection = old && (await rejectionOf(database, old));
+  if (!old || !(rejection || (isLeaf && old.startedAt))) return undefined;
   const mendId = old.status === 'succeeded' ? undefined : (await findMends(database, [old.id])).get(old.id);
-  if (old.status !== 'succeeded' && !mendId) return undefined;
+  if (old.status !== 'succeeded' && !mendId) {
+    // The later rounds are built on this end, and would be lost with another.
+    const stands = (rejection || old.status === 'failed') && (await isInEarlierRound(database, old));
+    if (!stands) return undefined;
+  }
 
   const [now, then] = await Promise.all([
     describeTask(database, run, prompt),
@@ -51,9 +59,10 @@ export async function findReusable(
   ]);
   if (now !== then) return undefined;
   const { merged: start } = await startingPoint(context, run);
-  const oldStart = await findSnapshot(database, old.startSnapshotId);
+  const oldStart = await findSnapshot(database, rejection ? old.snapshotId : old.startSnapshotId);
   const isSameCommit = start?.head === oldStart?.head;
   if (!isSameCommit && new Set(await treesOf(context, run, [start?.id, oldStart?.id])).size > 1) return undefined;
+  if (rejection) return { from: old, isStandIn: false, rejection, ending: endingOf(old, start?.id) };
 
   const from = mendId ? await getRun(database, mendId) : old;
   const isUntouched = from.snapshotId === old.startSnapshotId;
@@ -63,6 +72,22 @@ export async function findReusable(
   const family = await findFamily(database, { ...old, after: [], step: undefined });
   const gates = gatesToKeep(old, family, context.config.limits);
   return { from, isStandIn, gates, startSnapshotId: start?.id, ending: endingOf(from, snapshotId ?? start?.id) };
+}
+
+async function rejectionOf(db: Queryable, { id, definition, status, step }: RunRecord): Promise<Question | undefined> {
+  if (!definition.approval || status !== 'cancelled') return undefined;
+  // A step that was copied with its whole loop has no question of its own.
+  const question =
+    (await findQuestion(db, id, undefined)) ?? (await findQuestion(db, step?.reusedFrom ?? id, undefined));
+  return question?.approved === false ? question : undefined;
+}
+
+/** Whether a loop that the step is inside went on to another round after the step's own. */
+async function isInEarlierRound(db: Queryable, run: RunRecord): Promise<boolean> {
+  const parent = run.parentRunId ? await getRun(db, run.parentRunId) : undefined;
+  if (!parent?.step?.construct) return false;
+  if (parent.step.construct === 'loop' && (await findLastChild(db, parent.id))?.id !== run.id) return true;
+  return isInEarlierRound(db, parent);
 }
 
 /** All that a step is given, but its files. */
@@ -87,8 +112,8 @@ async function takeStandIn(context: ActivityContext, run: RunRecord, standIn: st
   return { from, isStandIn: true, startSnapshotId: start?.id, ending: endingOf(from, merged?.id) };
 }
 
-function endingOf({ summary, reason, warnings }: RunRecord, snapshotId: string | undefined): Ending {
-  return { status: 'succeeded', summary, reason, warnings, snapshotId };
+function endingOf({ status, summary, reason, warnings }: RunRecord, snapshotId: string | undefined): Ending {
+  return { status: status as FinalStatus, summary, reason, warnings, snapshotId };
 }
 
 async function copyInto(db: Queryable, run: RunRecord, snapshotId: string | undefined): Promise<string | undefined> {
@@ -133,12 +158,13 @@ async function graft(
 export async function takeResult(
   transaction: Transaction,
   run: RunRecord,
-  { from, isStandIn, gates, startSnapshotId }: Reusable,
+  { from, isStandIn, gates, startSnapshotId, rejection }: Reusable,
 ): Promise<RunRecord> {
   const output = (await findOutputs(transaction, [from.id])).get(from.id);
   if (output !== undefined) await setOutput(transaction, run.id, JSON.stringify(output));
   if (startSnapshotId) await setStartSnapshot(transaction, run.id, startSnapshotId);
-  await updateRun(transaction, run.id, { startedAt: Date.now() });
+  if (rejection) await copyQuestion(transaction, rejection.id, run.id);
+  await updateRun(transaction, run.id, rejection ? { killReason: from.reason } : { startedAt: Date.now() });
   if (from.harness === run.harness) await copyConversation(transaction, from.id, run.id, newId('conv'));
   await appendSystemLine(transaction, run.id, `reused from ${from.id}`);
   const step = { ...run.step, reusedFrom: from.step?.reusedFrom ?? from.id, isStandIn: isStandIn || undefined };

@@ -36,17 +36,24 @@ function fieldsOf(template: StepTemplate): Record<string, unknown> {
   };
 }
 
-/** The first field in which two templates differ, in words, as in "prompt" or "check of step fix". */
-export function changeBetween(old: StepTemplate, next: StepTemplate): string | undefined {
+/** The first field in which two templates differ, leaving aside the fields of the steps inside them. */
+export function ownChangeBetween(old: StepTemplate, next: StepTemplate): string | undefined {
   const [before, after] = [fieldsOf(old), fieldsOf(next)];
   const fields = ['harness', 'model', 'prompt', ...Object.keys(before), ...Object.keys(after)];
   const changed = fields.find((field) => stableJson(before[field]) !== stableJson(after[field]));
   if (changed) return { prefixHash: 'skills or tools', origin: 'candidates', uses: 'with' }[changed] ?? changed;
 
   const [were, are] = [stepsInside(old), stepsInside(next)];
-  const byName = new Map(were.map((step) => [step.id, step]));
-  if (were.length !== are.length || are.some(({ id }) => !byName.has(id))) return 'list of steps';
-  for (const step of are) {
+  const names = new Set(were.map(({ id }) => id));
+  return were.length !== are.length || are.some(({ id }) => !names.has(id)) ? 'list of steps' : undefined;
+}
+
+/** The first field in which two templates differ, in words, as in "prompt" or "step fix's check". */
+export function changeBetween(old: StepTemplate, next: StepTemplate): string | undefined {
+  const own = ownChangeBetween(old, next);
+  if (own) return own;
+  const byName = new Map(stepsInside(old).map((step) => [step.id, step]));
+  for (const step of stepsInside(next)) {
     const change = changeBetween(byName.get(step.id) as StepTemplate, step);
     if (change) return step.id === next.id ? change : `step ${step.id}'s ${change}`;
   }

@@ -13,6 +13,7 @@ import type { Rerun } from '../runs/step';
 import { listed } from '../text';
 import { type Family, type Gate, requiredGates } from '../verdicts/gates';
 import { changeBetween } from './changes';
+import { forecastInside, savedBy } from './forecast-inside';
 import { withInputs } from './gate-inputs';
 import type { Inputs } from './inputs';
 import { requestOf, rerunOf } from './runs';
@@ -45,6 +46,8 @@ export interface Forecast {
   /** For a step that is reused: what it cost, and how long it took. */
   costUsd?: number;
   seconds?: number;
+  /** For a step that runs in part: the items, rounds and steps inside it, by their paths, where that can be told. */
+  inside?: Forecast[];
 }
 
 type Step = Pick<
@@ -104,6 +107,11 @@ export function planAgain(old: EndedPipeline, place: Place, budgetUsd?: number, 
   return { ...place, runs: [root, ...steps], detachedGroupId: old.merges ? undefined : spawnGroupId, hasFreshBudget };
 }
 
+function changedInput(before: Step, step: Step): string | undefined {
+  const [inputs = {}, oldInputs = {}] = [step, before].map(({ program }) => program?.scope.inputs);
+  return Object.keys(inputs).find((key) => stableJson(inputs[key]) !== stableJson(oldInputs[key]));
+}
+
 /** Says for each step of `plan` whether it is reused, and why not. */
 export function forecast(plan: RunPlan, old: EndedPipeline, orders: Orders): Forecast[] {
   const steps = plan.runs.slice(1);
@@ -120,8 +128,7 @@ export function forecast(plan: RunPlan, old: EndedPipeline, orders: Orders): For
     if (!before) return { action: 'run', why: 'it is new' };
     if (orders.from.has(before.id)) return { action: 'run', why: 'you asked for it' };
     const change = changeBetween(templateOf(before, oldNames), templateOf(step, names));
-    const [inputs = {}, oldInputs = {}] = [step, before].map(({ program }) => program?.scope.inputs);
-    const input = Object.keys(inputs).find((key) => stableJson(inputs[key]) !== stableJson(oldInputs[key]));
+    const input = changedInput(before, step);
     const inPart =
       step.step?.construct && step.step.construct !== 'approval' ? '; what is unchanged inside it is reused' : '';
     if (change) return { action: 'run', why: `its ${change} has changed${inPart}` };
@@ -136,15 +143,23 @@ export function forecast(plan: RunPlan, old: EndedPipeline, orders: Orders): For
       return { action: 'run', why: before.startedAt ? `it ended as ${before.status}${inPart}` : 'it never started' };
     if (open.length && orders.isRetry && !mend) return { action: 'run', why: `it comes after ${listed(open, 3)}` };
     if (open.length) return { action: 'maybe', why: `it is reused unless ${listed(open, 3)} gives it something new` };
-    const { startedAt = 0, endedAt = 0, usage } = before;
-    return {
-      action: 'reuse',
-      why: 'nothing has changed',
-      costUsd: usage.costUsd,
-      seconds: startedAt && (endedAt - startedAt) / 1000,
-    };
+    return { action: 'reuse', why: 'nothing has changed', ...savedBy(before) };
   };
-  for (const step of steps) forecasts.set(step.id, { step: labelOf(step), ...decide(step, labelOf(step)) });
+  const lookInside = forecastInside(old.within, orders);
+  for (const step of steps) {
+    const [name, before] = [labelOf(step), olds.get(labelOf(step))];
+    const decision = decide(step, name);
+    const startsAsBefore =
+      before &&
+      !orders.from.has(before.id) &&
+      !changedInput(before, step) &&
+      step.after.every((id) => forecasts.get(id)?.action === 'reuse');
+    const inside =
+      startsAsBefore && decision.action === 'run'
+        ? lookInside(before, templateOf(before, oldNames), templateOf(step, names))
+        : [];
+    forecasts.set(step.id, { step: name, ...decision, inside: inside.length ? inside : undefined });
+  }
   return [...forecasts.values()];
 }
 

@@ -2,7 +2,7 @@
 import { labelOf, type RunRecord } from '../runs/run';
 
 /** By run id. `steps` has each after its parent. */
-function pathsOf(steps: readonly RunRecord[]): Map<string, { exact: string; general: string }> {
+export function pathsOf(steps: readonly RunRecord[]): Map<string, { exact: string; general: string }> {
   const paths = new Map<string, { exact: string; general: string }>();
   for (const step of steps) {
     const name = labelOf(step);

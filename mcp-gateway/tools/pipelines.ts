@@ -8,15 +8,14 @@ import { findRepoAt } from '../../services/runs/launch/sources';
 import { defineTool } from '../mcp/tool';
 import { words } from './runs/views';
 
-const forecasts = z.array(
-  z.object({
-    step: z.string(),
-    action: z.enum(['reuse', 'use', 'run', 'maybe']),
-    why: z.string(),
-    costUsd: z.number().optional(),
-    seconds: z.number().optional(),
-  }),
-);
+const forecast = z.object({
+  step: z.string(),
+  action: z.enum(['reuse', 'use', 'run', 'maybe']),
+  why: z.string(),
+  costUsd: z.number().optional(),
+  seconds: z.number().optional(),
+});
+const forecasts = z.array(forecast.extend({ inside: z.array(forecast).optional() }));
 
 export const pipelineTools = [
   defineTool({

@@ -182,7 +182,7 @@ async function ordersOf(
     await checkStandIn(call, step, runId, path);
     use.set(before?.id ?? name, runId);
   }
-  const failed = old.steps.filter(({ status, startedAt }) => status !== 'succeeded' && startedAt);
+  const failed = old.within.filter(({ status, startedAt }) => status !== 'succeeded' && startedAt);
   return {
     from,
     use,

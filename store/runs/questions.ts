@@ -107,6 +107,15 @@ export async function answer(
   return question;
 }
 
+/** Gives a run a question that has had its answer already. */
+export async function copyQuestion(db: Queryable, id: number, runId: string): Promise<void> {
+  await db.query(
+    `insert into questions (run_id, text, approved, answer, answered_by, answered_at)
+     select $2, text, approved, answer, answered_by, answered_at from questions where id = $1`,
+    [id, runId],
+  );
+}
+
 export async function markTold(db: Queryable, id: number, attempt: number, key: string | undefined): Promise<void> {
   await db.query('update questions set told_attempt = $2, told_key = $3 where id = $1', [id, attempt, key]);
 }

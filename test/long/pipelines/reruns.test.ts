@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { commit, makeRepo } from '../../support/git';
-import { $, ended, filesOf, gives } from '../../support/pipelines';
+import { $, ended, filesOf, gives, stepsOf } from '../../support/pipelines';
 import { BOB, callLine, usePlane } from '../../support/plane';
 
 const plane = usePlane();
@@ -114,6 +114,53 @@ describe.concurrent('a rerun', () => {
       expect(await filesOf(plane, next.root)).toEqual(['half', 'last', 'mended', 'p', 'q', 'q-mended']);
     },
   );
+
+  test('keeps the rounds that followed a failed test or a comment, and a dry run says so', async ({ expect }) => {
+    const work = {
+      id: 'work',
+      env: { NAME: $('item') },
+      prompt: 'echo >>$NAME; cat $METAPROMPT_INSTRUCTIONS >>said || true',
+    };
+    const tested = [work, { id: 'test', after: ['work'], prompt: 'touch tried; [ $(wc -l <p) = 2 ]' }];
+    const agents = (last) => [
+      { id: 'a', forEach: ['p'], loop: { max: 2, until: 'steps.test.status == "succeeded"', agents: tested } },
+      {
+        ...{ id: 'b', after: ['a'], forEach: ['q'] },
+        loop: {
+          max: 3,
+          agents: [work, { id: 'ok', after: ['work'], approval: true }, { id: 'last', after: ['ok'], prompt: last }],
+        },
+      },
+    ];
+    const launched = await plane.call('pipeline.run', { harness: 'shell', repo: 'app', agents: agents('false') });
+    const decide = async (tool, round, words) => {
+      const gate = async () => (await stepsOf(plane, launched.runId))[`b/b.0/b.0.${round}/ok`];
+      await expect.poll(async () => (await gate())?.awaiting, { interval: 1000 }).toBeDefined();
+      await plane.call(tool, { runId: (await gate()).id, ...words });
+    };
+    await decide('run.reject', 1, { reason: 'use tabs' });
+    await decide('run.approve', 2);
+    const first = await ended(plane, launched);
+    expect(first.root.status).toBe('failed');
+
+    const mended = { from: ['a.0.2/test'], ...edited(agents('touch last')) };
+    const inside = async (args) =>
+      (await plane.call('pipeline.rerun', { runId: first.root.id, dryRun: true, ...args })).steps.flatMap(
+        ({ inside = [] }) => inside.map(({ step, action }) => `${step} ${action}`),
+      );
+    expect((await inside()).join()).toBe(
+      'b.0 run,b.0.1 reuse,b.0.2 run,b.0.2/work reuse,b.0.2/ok reuse,b.0.2/last run',
+    );
+    expect((await inside(mended)).join()).toBe('a.0 run,a.0.1 reuse,a.0.2 run,a.0.2/work reuse,a.0.2/test run');
+
+    const next = await rerun(first, mended);
+    expect([next.root.status, ran(next)]).toEqual(['succeeded', ['a/a.0/a.0.2/test', 'b/b.0/b.0.2/last']]);
+    expect(await filesOf(plane, next.root)).toEqual(['last', 'p', 'q', 'said', 'tried']);
+    expect(await plane.patch(next.root.id)).toContain('sent the work back: use tabs');
+    // The comment also outlasts a rerun that copies its loop whole.
+    const third = await rerun(await rerun(next), { from: ['b.0.2/last'] });
+    expect([third.root.status, ran(third)]).toEqual(['succeeded', ['b/b.0/b.0.2/last']]);
+  });
 
   test("holds new work to the check of a reused step's child", async () => {
     const spawn = callLine('job.spawn', {
