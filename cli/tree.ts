@@ -50,7 +50,10 @@ function isHeld({ awaiting, status }: Progress): boolean {
 
 export function latestText(run: Progress, length: number): string {
   if (run.awaiting?.question) return excerpt(`asks: ${run.awaiting.question}`, length);
-  const words = run.status === 'succeeded' ? run.summary : (run.reason ?? run.lastLines.at(-1));
+  // Each line of a pipeline's summary is another step's.
+  const summary = run.harness === 'pipeline' ? run.summary?.replaceAll('\n', '; ') : run.summary;
+  const success = run.skipped ? run.reason?.replace(/^skipped, as /, '') : summary;
+  const words = run.status === 'succeeded' ? success : (run.reason ?? run.lastLines.at(-1));
   return excerpt(`${warningMark(run.warnings)} ${words ?? ''}`, length);
 }
 

@@ -53,6 +53,7 @@ function changePrinter(tops: ReadonlySet<string>): Pick<LiveTree, 'show' | 'clos
         : (status === 'suspended' || awaiting) && ` (${runId}): ${latestText(run, 200)}`;
       const item = run.index === undefined ? '' : ` (${excerpt(run.item, 60)})`;
       note(`${pathOf(run)}${item} ${statusOf(run)}${detail || ''}`);
+      if (awaiting && !awaiting.question) note(`Read what it is about with "metaprompt show ${runId}".`);
       if (awaiting) note(`Decide with "metaprompt approve ${runId} --question ${awaiting.questionId}", or reject.`);
       if (status === 'suspended') hintIfCapped(latestText(run, 200));
     }
@@ -96,7 +97,8 @@ export function conclude(run: Run, json: object): void {
   const take = run.uncommittedOn
     ? `add it to your files with "metaprompt diff ${run.id} | git apply" at the top of the checkout`
     : `get it as a branch with "metaprompt apply ${run.id}"`;
-  if (run.repo && !changedNothing(run)) note(`See the work with "metaprompt diff ${run.id}", or ${take}.`);
+  const onlyRead = run.kind === 'pipeline' && run.readOnly;
+  if (run.repo && !onlyRead && !changedNothing(run)) note(`See the work with "metaprompt diff ${run.id}", or ${take}.`);
   if (run.kind === 'pipeline' && isOnlyConflict(run.reason))
     note(`A retry would merge the same work again. Resolve the conflict with "metaprompt followup ${run.id} PROMPT".`);
   if (run.status !== 'succeeded') process.exitCode = 1;

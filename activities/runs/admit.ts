@@ -105,7 +105,7 @@ export async function approvalHold(transaction: Transaction, run: RunRecord): Pr
   if (!known) await notifyAwaiting(transaction, run);
   if (question.expired)
     return { end: 'killed', reason: `approval timed out after ${definition.approvalTimeoutSeconds} s` };
-  const reason = 'awaiting approval: call run.approve or run.reject';
+  const reason = 'awaiting approval';
   return question.approved ? undefined : { reason, waitingFor: "a person's approval", until: question.expiresAt };
 }
 

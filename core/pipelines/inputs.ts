@@ -18,7 +18,8 @@ function faultOf(schema: Record<string, unknown>, value: unknown): string | unde
   if (validate(value)) return undefined;
   const { instancePath = '', message, params } = validate.errors?.[0] ?? {};
   const choices = params?.allowedValues ? ` (${shown(params.allowedValues)})` : '';
-  return `${instancePath && `${instancePath} `}${message}${choices}, and the value is ${shown(value)}`;
+  const advice = schema.type === 'array' && typeof value === 'string' ? '; a list is written [a, b]' : '';
+  return `${instancePath && `${instancePath} `}${message}${choices}, and the value is ${shown(value)}${advice}`;
 }
 
 export function checkSchemas(schemas: InputSchemas): void {

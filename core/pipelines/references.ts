@@ -2,16 +2,19 @@
 import { type ArgumentPath, Refusal } from '../errors';
 import { orderSteps } from '../runs/graph';
 import type { StepArguments } from '../runs/launch';
+import { FINAL_STATUSES } from '../runs/run';
 import { refusalAt, withArgumentPath } from '../schema';
 import { unknownName } from '../suggest';
 import { compile, quoted } from './expression';
 import { bare, expressionsIn, OPENING } from './fill';
 import type { InputSchemas } from './inputs';
-import type { Reference } from './syntax';
+import { comparisonsIn, type Reference } from './syntax';
 
 type Schema = Record<string, unknown>;
 
 const STEP_FIELDS = ['status', 'summary', 'output', 'skipped'];
+/** Fields of free text, which would take a template as it is written. */
+const NEVER_FILLED = ['name', 'cwd', 'model', 'fallback', 'protect', 'land', 'pr'];
 
 interface Written {
   text: unknown;
@@ -63,6 +66,12 @@ export function checkReferences(pipeline: Pipeline, earlier: ReadonlySet<string>
 function withDefaults(outer: Defaults, own: Pipeline, path: ArgumentPath): Defaults {
   for (const field of ['setup', 'check', 'finalCheck', 'services'] as const)
     refuseInScript({ text: own[field], path: [...path, field] });
+  for (const [field, value] of Object.entries(own))
+    if (NEVER_FILLED.includes(field) && JSON.stringify(value ?? '').includes(OPENING))
+      throw refusalAt(
+        [...path, field],
+        `${OPENING} }} is filled in only in prompt, env and with; write this value out, or name it in the prompt`,
+      );
   const env = Object.entries(own.env ?? {}).flatMap(([name, text]) =>
     isPlanesOwn(name) ? [] : [[name, { text, path: [...path, 'env', name] }]],
   );
@@ -186,6 +195,15 @@ function checkReads(source: string, visible: Visible): void {
   for (const reference of compile(source).references) {
     const fault = faultOf(reference, visible);
     if (fault) throw new Refusal(400, `in ${quoted(source)}: ${fault}`);
+  }
+  // A status that no step can have would be false in every round.
+  for (const { reference, text } of comparisonsIn(compile(source).run.ast)) {
+    const isStatus = reference[0] === 'steps' && reference[2] === 'status';
+    if (isStatus && !FINAL_STATUSES.some((status) => status === text))
+      throw new Refusal(
+        400,
+        `in ${quoted(source)}: a status is one of ${FINAL_STATUSES.join(', ')}, and never ${quoted(text)}`,
+      );
   }
 }
 

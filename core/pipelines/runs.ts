@@ -4,8 +4,11 @@ import { narrowest } from '../network/network';
 import { type NewRun, newRun, type Place, type RunRequest } from '../runs/plan';
 import { labelOf, PIPELINE, type RunRecord } from '../runs/run';
 import type { Rerun, StepFacts } from '../runs/step';
+import { truncate } from '../text';
 import type { Instance } from './expand';
 import type { Scope, StepTemplate } from './template';
+
+const PLACED_ITEM_BYTES = 60;
 
 /** A run keeps only the values that it reads. */
 export function scopeFor({ logic }: StepTemplate, scope: Scope, runIds: ReadonlyMap<string, string>): Scope {
@@ -68,6 +71,16 @@ export function rerunOf(old: Pick<RunRecord, 'id' | 'kind'> | undefined, orders:
   return { of: old.id, standIn: orders.use?.[old.id], from, use };
 }
 
+/** An item's name has that of its `forEach`, so that one adds nothing. */
+function placeInside(parent: RunRecord): string | undefined {
+  const { place, construct, item, round } = parent.step ?? {};
+  if (construct === 'forEach') return place;
+  const name = labelOf(parent);
+  const asItem = item !== undefined && `${name.replace(/\.\d+$/, '')}: ${truncate(item, PLACED_ITEM_BYTES)}`;
+  const own = construct === 'round' ? `round ${round}` : asItem || name;
+  return place ? `${place}, ${own}` : own;
+}
+
 export function planInside(
   parent: RunRecord,
   instances: readonly Instance[],
@@ -85,6 +98,7 @@ export function planInside(
     const lastAtWork = last?.startedAt ? last.id : last?.step?.continues;
     const step: StepFacts = {
       ...request.step,
+      place: placeInside(parent),
       ...(instance.template.after.length === 0 && around.first),
       continues: definition.fresh || harness === 'shell' ? undefined : lastAtWork,
       rerun: rerunOf(inLastTry(instance), parent.step?.rerun),

@@ -24,6 +24,17 @@ export function macroOf(
   return MACROS.includes(name) && first?.op === 'id' ? { name, range, variable: first.args, bodies } : undefined;
 }
 
+/** Each comparison of a reference with a text, as in `steps.test.status == "failed"` or `... in ["failed"]`. */
+export function comparisonsIn(node: ASTNode): { reference: Reference; text: string }[] {
+  const inner = childrenOf(node).flatMap(comparisonsIn);
+  if (node.op !== '==' && node.op !== '!=' && node.op !== 'in') return inner;
+  const sides = childrenOf(node);
+  const reference = sides.map(referenceAt).find(Boolean);
+  const values = sides.flatMap((side) => (side.op === 'list' ? childrenOf(side) : side));
+  const texts = values.flatMap((value) => (value.op === 'value' && typeof value.args === 'string' ? value.args : []));
+  return reference ? [...inner, ...texts.map((text) => ({ reference, text }))] : inner;
+}
+
 export function childrenOf(node: ASTNode): ASTNode[] {
   if (node.op === 'value' || node.op === 'id') return [];
   return [node.args as unknown].flat(2).filter((part) => typeof part !== 'string') as ASTNode[];

@@ -22,6 +22,8 @@ export interface StepFacts {
   itemKey?: string;
   index?: number;
   round?: number;
+  /** The steps, items and rounds around it, in words, as in "each: api, round 2". */
+  place?: string;
   /** How many of its ancestors are constructs. Those do not count towards `maxDepth`. */
   nesting?: number;
   /** Its graph must call `prepareSteps` before it starts. */

@@ -6,6 +6,11 @@ import type { Call } from '../context';
 
 type Asker = Pick<Call, 'caller' | 'database'>;
 
+/** Every item and round has steps of the same names, so such a step also says where it is. */
+function placed(title: string, { step }: RunRecord): string {
+  return step?.place ? `${title} (${step.place})` : title;
+}
+
 /** For each of some runs that the caller may read: its title, and its root's if they may read that too. */
 export async function nameRuns(
   { caller, database }: Asker,
@@ -17,10 +22,11 @@ export async function nameRuns(
     ...(parentRunId && !caller.run ? [rootRunId] : []),
   ]);
   const found = await findTitles(database, wanted, (run) => controlsRun(caller, run));
-  return runs.map(({ id, parentRunId, rootRunId }, index) => {
+  return runs.map((run, index) => {
+    const { id, parentRunId, rootRunId } = run;
     const root = parentRunId ? found.get(rootRunId) : undefined;
     return {
-      title: plain[index] ?? found.get(id)?.title ?? id,
+      title: placed(plain[index] ?? found.get(id)?.title ?? id, run),
       rootTitle: root && canReadRun(caller, root.run) ? root.title : undefined,
     };
   });
@@ -38,7 +44,7 @@ export async function fullTitles({ caller, database }: Asker, ids: readonly stri
   return new Map(
     found.map(({ run, title }) => [
       run.id,
-      fullTitleOf({ title, rootTitle: run.parentRunId && rootTitles.get(run.rootRunId) }),
+      fullTitleOf({ title: placed(title, run), rootTitle: run.parentRunId && rootTitles.get(run.rootRunId) }),
     ]),
   );
 }

@@ -67,7 +67,7 @@ test('items, rounds, a sub-pipeline, and skipped and reused steps are drawn live
   const { stderr } = await watching;
   expect(stderr).toMatch(/^each\.9 \(pkg-9\) failed.*does not build$/m);
   expect(stderr).toMatch(/^polish\.7\/fix succeeded/m);
-  expect(stderr).toMatch(/^database skipped/m);
+  expect(stderr).toMatch(/^database skipped: .* is false/m);
   expect((await following).stdout.match(/^polish\.\d\/fix \| fixed$/gm)).toHaveLength(7);
   expect((await plane.cli(['show', root.id])).stdout).toMatch(
     /each .*14 items: 1 failed, 13 succeeded\n.*✗ 9: pkg-9 .*does not build\n.*13 more items.*\n.*↷ database.*\n.*polish .*7 rounds\n.*notes /,

@@ -22,16 +22,18 @@ export function insideOf(run: Run): string | undefined {
 function wordsOf(run: Run): string {
   const { status, awaiting, reason, summary, after = [] } = run;
   if (status === 'blocked' && after.length) return `after ${after.slice(0, MOST_NAMED).join(', ')}`;
-  return firstLine(awaiting?.question ?? (status === 'succeeded' ? (summary ?? reason) : reason));
+  return firstLine(awaiting?.question ?? (status === 'succeeded' && !run.skipped ? (summary ?? reason) : reason));
 }
 
 function Row({ step: { run }, lead, depth }: RowProps): JSX.Element {
+  // A loop can fail though each of its rounds succeeded.
+  const isLoopAtFault = run.construct === 'loop' && run.status === 'failed';
   return (
     <li class={toneOf(stateOf(run))} style={{ '--depth': depth }}>
       {lead}
       <span class="wide muted">{kindOf(run)}</span>
       <span class="gist">
-        <WarningMark warnings={run.warnings} bare /> {insideOf(run) ?? wordsOf(run)}
+        <WarningMark warnings={run.warnings} bare /> {(!isLoopAtFault && insideOf(run)) || wordsOf(run)}
       </span>
       <Took run={run} />
       <span class="figure">{cost(run.usage)}</span>

@@ -30,7 +30,7 @@ interface ListProps {
 }
 
 export function nameOf(run: Run): string {
-  return plain(placeName(run) ?? titleOf(run));
+  return plain(placeName(run) ?? run.spawnKey ?? titleOf(run));
 }
 
 /** A reused step took its time in an earlier pipeline. */

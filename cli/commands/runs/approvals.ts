@@ -1,5 +1,6 @@
 import { CallError } from '../../../core/protocol/call-error';
 import { describeAwaiting } from '../../../core/runs/awaiting';
+import { listed } from '../../../core/text';
 import type { Run } from '../../../mcp-gateway/tool-types';
 import { Client, type ClientOptions } from '../../client';
 import { excerpt, hint, listing, result } from '../../output';
@@ -17,7 +18,18 @@ async function decide(
   let questionId = flags.question;
   if (questionId === undefined) {
     const { status, awaiting } = await client.call('run.get', { runId });
-    if (!awaiting) throw new CallError(409, `run ${runId} is ${status}, and awaits no approval or answer`);
+    if (!awaiting) {
+      const below = (await client.call('job.progress', { runIds: [runId], depth: 'tree' })).filter(
+        (run) => run.awaiting,
+      );
+      const advice = below.length
+        ? `; name a step of it that does: ${listed(
+            below.map((run) => `${run.runId} (${run.spawnKey})`),
+            5,
+          )}`
+        : '';
+      throw new CallError(409, `run ${runId} is ${status}, and awaits no approval or answer${advice}`);
+    }
     questionId = questionMeant(flags, runId, awaiting, words);
     if (questionId !== awaiting.questionId)
       throw new CallError(
@@ -44,9 +56,9 @@ export async function reject(runId: string, reason: string | undefined, flags: F
 export async function approvals(flags: ClientOptions): Promise<void> {
   const runs = await new Client(flags).call('run.list', { awaiting: true });
   for (const { id, awaiting } of runs) noteShown(flags, id, awaiting);
-  listing(runs, '', ({ id, spawnKey, awaiting, prompt, rootTitle, repo }) => ({
+  listing(runs, '', ({ id, spawnKey, title, awaiting, prompt, rootTitle, repo }) => ({
     RUN: id,
-    STEP: spawnKey,
+    STEP: spawnKey && excerpt(title, 80),
     AWAITS: awaiting?.kind,
     ID: awaiting?.questionId,
     'QUESTION OR TASK': excerpt(awaiting?.question ?? prompt, 200),
@@ -55,7 +67,7 @@ export async function approvals(flags: ClientOptions): Promise<void> {
   }));
   hint(
     runs.length
-      ? '"metaprompt diff RUN" shows the work so far; then "metaprompt approve RUN --question ID" or "reject".'
+      ? '"metaprompt show RUN" has the whole text, and "metaprompt diff RUN" the work so far; then "metaprompt approve RUN --question ID" or "reject".'
       : 'Nothing is waiting for you.',
   );
 }

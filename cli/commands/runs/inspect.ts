@@ -77,7 +77,8 @@ export async function show(runId: string, flags: ClientOptions & { once?: boolea
       run.repo &&
       `${run.repo} at ${(run.uncommittedOn ?? run.sha)?.slice(0, 12)}${run.uncommittedOn ? ', with uncommitted work' : ''}`,
     Base: run.movedBase && describeMove(run.id, run.movedBase),
-    Task: excerpt(run.prompt, 200),
+    // Nobody should approve what they cannot read.
+    Task: run.awaiting && !run.awaiting.question ? run.prompt : excerpt(run.prompt, 200),
     Agent: describeAgents(run),
     Takeover:
       run.takeover && `by ${run.takeover.by}; return with "metaprompt takeover ${run.id}", or end it with --release`,

@@ -1,11 +1,12 @@
 import { describeOutput } from '../../../core/pipelines/output-text';
+import { isProgram, type Pipeline } from '../../../core/pipelines/references';
 import type { Effect } from '../../../core/protocol/effect';
 import { pickFields } from '../../../core/runs/definition';
 import { pipelineArguments } from '../../../core/runs/launch';
 import { Client, type FlagsFor } from '../../client';
 import { chooseStart } from '../../current-repo';
 import { describeDryRun } from '../../outline';
-import { hintIfNoEffect, result, wantsJson } from '../../output';
+import { hint, hintIfNoEffect, result, wantsJson } from '../../output';
 import { located, readPipeline, repoOf } from '../../pipeline-file';
 import { announce, conclude, watchTree } from '../../watch';
 import { followLandingOf } from '../landing';
@@ -20,6 +21,7 @@ interface PipelineFlags extends LaunchFlags, FlagsFor<'pipeline.run', typeof FLA
 export async function pipeline(given: string, flags: PipelineFlags): Promise<void> {
   const file = await readPipeline(given, pipelineArguments, flags);
   const plan = file.value;
+  hintIfUnfilled(plan);
   const client = new Client(flags);
   const start = await chooseStart(client, flags, { ...plan, repo: repoOf(plan) });
 
@@ -39,6 +41,16 @@ export async function pipeline(given: string, flags: PipelineFlags): Promise<voi
   if ('order' in launched) return result(launched, describeDryRun(launched));
   await followPipeline(client, launched, flags.detach);
   if (plan.land && !flags.detach) await followLandingOf(client, launched.runId);
+}
+
+/** A plain pipeline is never filled in, though its author may well expect that. */
+function hintIfUnfilled(plan: Pipeline): void {
+  const [found] =
+    /\$\{\{\s*(?:inputs|steps)\.[\w.]+\s*\}\}/.exec(JSON.stringify([plan.prompt, plan.env, plan.agents])) ?? [];
+  if (found && !isProgram(plan))
+    hint(
+      `Warning: ${found} is passed on as it is written. To have it filled in, give the pipeline inputs, or "inputs: {}".`,
+    );
 }
 
 export async function followPipeline(

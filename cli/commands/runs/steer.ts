@@ -2,7 +2,7 @@ import { costInWords, dollars } from '../../../core/budgets/cost';
 import { budgetedUsage } from '../../../core/budgets/shared-budget';
 import { Client, type ClientOptions } from '../../client';
 import { readPrompt } from '../../input';
-import { hintIfNoEffect, result, resultOfAction } from '../../output';
+import { hint, hintIfNoEffect, result, resultOfAction } from '../../output';
 import { followPipeline } from './pipeline';
 import { followRun } from './run';
 
@@ -33,6 +33,11 @@ export async function followup(runId: string, prompt: string, flags: Flags): Pro
   const args = { runId, prompt: await readPrompt(prompt), budgetUsd: flags.budget };
   const client = new Client(flags);
   await followRun(client, await client.call('run.followup', args), flags.detach);
+  if (flags.detach || process.exitCode) return;
+  const { status, rootRunId, parentRunId } = await client.call('run.get', { runId });
+  const [root] =
+    status === 'failed' && parentRunId ? await client.call('run.list', { ids: [rootRunId], kind: 'pipeline' }) : [];
+  if (root?.status === 'failed') hint(`To go on with the pipeline from this work, run "metaprompt retry ${runId}".`);
 }
 
 export async function retry(runId: string, flags: Flags): Promise<void> {

@@ -323,6 +323,27 @@ describe('approvals', () => {
     expect(await plane.patch(runId)).toContain('alice sent the work back: use tabs');
   });
 
+  test('the command line says which item and round waits, and shows all that is to be approved', async () => {
+    const plan = `${'word '.repeat(60)}\nthe end`;
+    const agents = [
+      {
+        id: 'work',
+        prompt: 'printf %s "$PLAN" >$METAPROMPT_OUTPUT',
+        outputSchema: {},
+        env: { PLAN: JSON.stringify({ plan }) },
+      },
+      { id: 'ok', after: ['work'], approval: true },
+    ];
+    const { runId } = await start([{ id: 'each', forEach: ['api'], loop: { max: 1, agents } }], { name: 'release' });
+    const { id } = await awaiting(runId, 'each/each.0/each.0.1/ok');
+    const cli = (...args) => plane.cli(args, { env: { METAPROMPT_TOKEN: ALICE } });
+    const [shown, listed, refused] = await Promise.all([cli('show', id), cli('approvals'), cli('approve', runId)]);
+    expect(shown.stdout).toMatch(/Title: +ok \(each: api, round 1\) in release\n[\s\S]*\n +the end\n/);
+    expect(listed.stdout).toContain('ok (each: api, round 1)');
+    expect(refused.stderr).toContain(`name a step of it that does: ${id} (ok)`);
+    await plane.call('run.kill', { runId });
+  });
+
   test('a rejection with no comment ends the loop', async () => {
     const { runId } = await start(loop);
     await plane.call('run.reject', { runId: (await awaiting(runId, 'l/l.1/ok')).id });
@@ -426,6 +447,16 @@ describe('the command line', () => {
       with: { who: '10', times: 2 },
     });
     expect((await cli('pipeline', 'gret')).stderr).toMatch(/unknown pipeline "gret"/);
+  });
+
+  test('warns of an expression in a pipeline that is not filled in', async () => {
+    const plain = `harness: shell\nagents: [{ prompt: "true", env: { A: "${$('inputs.goal')}" } }]\n`;
+    write({ 'unfilled.yaml': plain, 'filled.yaml': `${plain}inputs: { goal: { default: x } }` });
+    const [unfilled, filled] = await Promise.all(
+      ['unfilled', 'filled'].map((name) => cli('pipeline', `${name}.yaml`, '--dry-run')),
+    );
+    expect([unfilled.code, filled.code, filled.stderr.includes('Warning')]).toEqual([0, 0, false]);
+    expect(unfilled.stderr).toContain('is passed on as it is written');
   });
 
   const step = (lines) =>

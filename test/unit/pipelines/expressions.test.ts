@@ -73,6 +73,7 @@ const checked = (step) => () =>
 test.for([
   [{ if: 'steps.a.output.ok && steps["b-c"].output.any' }],
   [{ if: $('inputs.goal == ""') }],
+  [{ if: '"failed" != steps.a.status && steps["b-c"].output.status == "green"' }],
   [{ forEach: '[1].map(round, round)', prompt: $('item') }],
   [
     {
@@ -94,6 +95,10 @@ test.for([
   [{ if: 'steps.b-c.skipped' }, 'write steps["b-c"]'],
   [{ if: 'steps.z.skipped' }, 'step z is not before this one'],
   [{ if: 'steps[inputs.goal].skipped' }, 'name one of the steps'],
+  [{ if: 'true && steps.a.status == "success"' }, 'one of succeeded, failed, cancelled, and never "success"'],
+  [{ if: 'steps.a.status in ["failed", "skipped"]' }, 'never "skipped"'],
+  [{ forEach: '[]', cwd: `packages/${$('item')}` }, 'filled in only in prompt, env and with'],
+  [{ pr: { title: $('inputs.goal') } }, 'filled in only in'],
   [{ if: '"yes"' }, 'must give true or false'],
   [{ if: 'item', forEach: '[]' }, 'not in its "if"'],
   [{ forEach: '3' }, 'must give a list'],
@@ -118,6 +123,8 @@ test('text from a command line is read as its input needs', () => {
     resolveInputs(schemas, readTyped(schemas, { text: '1.10', count: '3', list: '[a, b]', ...given }));
   expect(read()).toEqual({ text: '1.10', count: 3, list: ['a', 'b'], flag: true });
   expect(read({ flag: 'false' }).flag).toBe(false);
-  expect(() => read({ list: 'a,b' })).toThrow('with.list: must be array, and the value is "a,b"');
+  expect(() => read({ list: 'a,b' })).toThrow(
+    'with.list: must be array, and the value is "a,b"; a list is written [a, b]',
+  );
   expect(() => read({ txet: '' })).toThrow('did you mean "text"');
 });
