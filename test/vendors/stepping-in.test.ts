@@ -103,6 +103,7 @@ describe.each(['claude-code', 'codex'])('%s', (harness) => {
     model.play([cli.write('other.txt', 'x\n'), { text: 'Other way.' }]);
     const fork = await started(['fork', run.id, '--at', '1', 'Try this instead.']);
     expect(fork).toMatchObject({ status: 'succeeded', originRunId: run.id, purpose: 'fork at turn 1' });
+    expect(fork.title).toBe('Try this instead.');
     expect(await filesOf(fork.id)).toEqual(['one.txt', 'other.txt']);
     const [told] = model.turns().map(sent);
     expect(told).toMatch(/First try\..*Try this instead\./);
