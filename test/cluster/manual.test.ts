@@ -5,13 +5,14 @@ import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { configSchema } from '../../core/config';
 import { TOP, tempFolder } from '../support/cli';
-import { blocksOf, callsOf, PAGES, spansOf } from '../support/manual';
+import { blocksOf, callsOf, OLD_PAGES, PAGES, spansOf } from '../support/manual';
 import { NO_PLANE, render } from './kube';
 
 const read = (path) => readFileSync(join(TOP, path), 'utf8');
+const pages = [...PAGES, ...OLD_PAGES];
 const calls = (program) =>
-  PAGES.flatMap((page) => callsOf(page, program, { REGISTRY: 'registry.example/team', TAG: '0.2.0' }));
-const values = PAGES.flatMap((page) => blocksOf(page, 'yaml').filter(({ lang }) => lang === 'yaml values'));
+  pages.flatMap((page) => callsOf(page, program, { REGISTRY: 'registry.example/team', TAG: '0.2.0' }));
+const values = pages.flatMap((page) => blocksOf(page, 'yaml').filter(({ lang }) => lang === 'yaml values'));
 
 /** The chart must take them, and the plane the config that the chart makes of them. */
 async function expectTaken(given, ...flags) {
