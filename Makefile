@@ -123,3 +123,4 @@ bench: tools
 
 -include test/cluster/targets.mk
 -include test/chaos/targets.mk
+-include test/power/targets.mk

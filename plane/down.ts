@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { haltRunners } from '../activities/executors/local/runners';
 import type { Home } from '../core/host/home';
 import { terminate } from '../core/host/processes';
+import { syncRuns } from './after-reboot';
 import { stopService } from './embedded/service';
 import { lockHolders, tryLock } from './lock';
 
@@ -32,6 +33,7 @@ export async function down(home: Home): Promise<Stopped> {
       stopService(home, 'temporal'),
       stopService(home, 'postgres'),
     ]);
+    syncRuns(home);
     return { plane: planes.length > 0, runners, services: services.includes(true) };
   } finally {
     release();

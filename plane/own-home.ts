@@ -1,7 +1,8 @@
 import { chmodSync, mkdirSync } from 'node:fs';
 import type { StaticUser } from '../core/config';
 import { codeOf } from '../core/errors';
-import { readIfPresent, writePrivate } from '../core/host/files';
+import { writeDurably } from '../core/host/durable';
+import { readIfPresent } from '../core/host/files';
 import type { Home } from '../core/host/home';
 import { newToken } from '../core/host/ids';
 import { tryLock } from './lock';
@@ -25,6 +26,6 @@ export async function claimHome(home: Home): Promise<void> {
 /** Whoever can read the home folder is the plane's admin. */
 export function localAdmin(home: Home): StaticUser {
   const token = readIfPresent(home.tokenFile)?.trim() || newToken();
-  writePrivate(home.tokenFile, `${token}\n`);
+  writeDurably(home.tokenFile, `${token}\n`);
   return { user: 'admin', token, groups: [], admin: true };
 }

@@ -30,6 +30,7 @@ import { wakeWaitingWork } from '../store/upkeep/waiting-work';
 import { Wakeups } from '../store/wakeups';
 import { Vcs } from '../vcs';
 import { checkGitVersion } from '../vcs/git';
+import { recoverFromReboot } from './after-reboot';
 import { loadConfig } from './config';
 import { dropEmbeddedVariables } from './embedded/temporal';
 import { createExecutor } from './executor';
@@ -78,6 +79,7 @@ export async function startPlane(options: UpOptions): Promise<Plane> {
   const embedder = createEmbedder(role === 'worker' ? { embeddingProvider: 'hash' } : config.memory, env);
 
   await claimHome(home);
+  await recoverFromReboot(home);
   const { port, release: releasePort } = await reservePort(options.port, host);
   const url = `http://${reachableAt(host)}:${port}`;
   config.staticUsers.push(localAdmin(home));

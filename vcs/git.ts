@@ -1,5 +1,5 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer, text } from 'node:stream/consumers';
@@ -119,14 +119,14 @@ export async function editTree(gitDir: string, tree: string, changes: Buffer, en
 }
 
 /** `git init --bare`, without the cost of a process. Nothing in it is ever collected. */
-export function initBare(gitDir: string): void {
+export function initBare(gitDir: string, write = writePrivate): void {
   for (const folder of ['objects/info', 'refs']) mkdirSync(join(gitDir, folder), { recursive: true });
-  writeFileSync(
+  write(
     join(gitDir, 'config'),
     '[core]\nbare = true\nhooksPath = /dev/null\n[gc]\nauto = 0\n[maintenance]\nauto = false\n',
   );
   // HEAD is written last and atomically, since its presence marks the repository as complete.
-  writePrivate(join(gitDir, 'HEAD'), 'ref: refs/heads/main\n');
+  write(join(gitDir, 'HEAD'), 'ref: refs/heads/main\n');
 }
 
 export async function checkGitVersion(): Promise<void> {

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { ignoreRefusal, Refusal } from '../core/errors';
+import { writeDurably } from '../core/host/durable';
 import { readIfPresent, writePrivate } from '../core/host/files';
 import { within } from '../core/host/promises';
 import { isBranchName } from '../core/repos/branches';
@@ -203,7 +204,7 @@ export class Mirror {
   private create(): void {
     if (this.exists) return;
     this.found.clear();
-    initBare(this.gitDir);
+    initBare(this.gitDir, writeDurably);
   }
 
   private async lookUp(revision: string): Promise<string | undefined> {
@@ -276,10 +277,15 @@ export class Mirror {
   /** With a fixed date, so that every replica arrives at the same commit. */
   private async build(): Promise<void> {
     if (await this.lookUp(UPSTREAM_HEAD)) return;
-    const env = { ...SEALED_ENV, ...FIXED_DATE };
+    // Git does not sync loose objects by default, and would never write an emptied one again.
+    const env = { ...SEALED_ENV, ...FIXED_DATE, GIT_CONFIG_PARAMETERS: "'core.fsync=all'" };
     const asCheckout = ['-c', 'core.bare=false', '-c', 'core.fileMode=false', '--work-tree', this.options.appFolder];
-    if (this.options.url === BUILT_IN_APP) await git(this.gitDir, [...asCheckout, 'add', '--all']);
-    const sha = await git(this.gitDir, ['commit-tree', '-m', 'Start', await git(this.gitDir, ['write-tree'])], { env });
+    if (this.options.url === BUILT_IN_APP) await git(this.gitDir, [...asCheckout, 'add', '--all'], { env });
+    const sha = await git(
+      this.gitDir,
+      ['commit-tree', '-m', 'Start', await git(this.gitDir, ['write-tree'], { env })],
+      { env },
+    );
     await git(this.gitDir, ['update-ref', '--stdin'], {
       input: `update refs/heads/main ${sha}\nupdate ${UPSTREAM_HEAD} ${sha}\n`,
     });

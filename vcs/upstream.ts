@@ -1,8 +1,9 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { appendFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { pickByName } from '../core/collections';
-import { Refusal, TransientError } from '../core/errors';
+import { orUndefined, Refusal, TransientError } from '../core/errors';
+import { syncPath } from '../core/host/durable';
 import { oneLine, shellQuote, storable, truncate } from '../core/text';
 import { LocalRepo, pathOf } from './checkout';
 import { GitError, git, gitBytes, SEALED_ENV } from './git';
@@ -155,7 +156,7 @@ export class Upstream {
       if (!(error instanceof GitError || error instanceof TransientError)) throw error;
       return { code: 128, stdout: '', stderr: error.message };
     });
-    if (code === 0) return;
+    if (code === 0) return this.syncRef(ref);
 
     const [, verdict = ''] = /^!\t\S*\t(.*)/m.exec(stdout.toString()) ?? [];
     if (
@@ -168,6 +169,15 @@ export class Upstream {
     throw (/rejected\]/.test(verdict) || DENIED.test(stderr)) && !isTrouble
       ? new UpstreamError('rejected', `${this.name} refused the push to ${branch}: ${cause}`)
       : new UpstreamError('unreachable', `cannot push to ${this.name}: ${cause}`);
+  }
+
+  /** Git syncs the new file of a local upstream's ref, but not the rename that puts it in place. */
+  private async syncRef(ref: string): Promise<void> {
+    if (!this.path) return;
+    const args = ['-c', 'safe.directory=*', '-C', this.path, 'rev-parse', '--path-format=absolute', '--git-common-dir'];
+    // The push has arrived, whatever happens here.
+    const gitDir = await git('/', args, { discover: true }).catch(() => undefined);
+    if (gitDir) for (const folder of [dirname(ref), 'reftable', '.']) orUndefined(() => syncPath(join(gitDir, folder)));
   }
 
   /** The branches that a local upstream has checked out. Nothing if it has no files at all. */
@@ -187,7 +197,7 @@ export class Upstream {
   private async localReceiver(): Promise<string> {
     const settings = [
       ...['receive.denyCurrentBranch=refuse', 'receive.denyDeleteCurrent=refuse', 'receive.autogc=false'],
-      ...['core.fsmonitor=false', 'core.alternateRefsCommand=true'],
+      ...['core.fsmonitor=false', 'core.alternateRefsCommand=true', 'core.fsync=all'],
       ...((await this.checkouts()) ? ['core.hooksPath=/dev/null'] : []),
     ];
     const kept = ['PATH', 'HOME'].map((name) => shellQuote(`${name}=${process.env[name] ?? ''}`));

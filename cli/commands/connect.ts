@@ -1,7 +1,8 @@
 import { chmodSync, existsSync, readFileSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { messageOf } from '../../core/errors';
 import type { ToolChoice } from '../../core/harnesses/tool-choice';
-import { readIfPresent, writePrivate } from '../../core/host/files';
+import { writeDurably } from '../../core/host/durable';
+import { readIfPresent } from '../../core/host/files';
 import { Home } from '../../core/host/home';
 import { CallError } from '../../core/protocol/call-error';
 import { unknownName } from '../../core/suggest';
@@ -43,11 +44,11 @@ export async function connect(
   } catch (error) {
     throw new Error(`cannot edit ${file} (${messageOf(error)}); mend it and try again. Nothing was changed.`);
   }
-  if (client && argv?.includes(tokenFile)) writePrivate(tokenFile, client.token);
+  if (client && argv?.includes(tokenFile)) writeDurably(tokenFile, client.token);
   else rmSync(tokenFile, { force: true });
   if (after.trim() !== before.trim()) {
     const mode = statSync(file, { throwIfNoEntry: false })?.mode;
-    writePrivate(file, after);
+    writeDurably(file, after);
     if (mode) chmodSync(file, mode);
   }
   result(

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { BUILT_IN_HARNESSES, type HarnessFacts } from '../../core/harnesses/harnesses';
 import { loginForRuns } from '../../core/harnesses/logins';
-import { writeJson } from '../../core/host/files';
+import { writeDurably } from '../../core/host/durable';
 import { Home } from '../../core/host/home';
 import { unknownName } from '../../core/suggest';
 import { UsageError } from '../errors';
@@ -22,7 +22,7 @@ export async function login(
   }
 
   const method = methodFor(name, flags.variable);
-  writeJson(file, variablesFrom(await readSecret(method.how), method));
+  writeDurably(file, JSON.stringify(variablesFrom(await readSecret(method.how), method)));
   result(
     { harness: name, stored: true },
     `Stored the login for ${name}. New runs use it in place of any key in the plane's environment.`,

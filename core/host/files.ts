@@ -13,10 +13,10 @@ export function readIfPresent(file: string): string | undefined {
   }
 }
 
-/** For files that only we write. One that a power cut left empty counts as absent. */
+/** For files that only we write. One that a power cut left empty or zeroed counts as absent. */
 export function readJson<Value>(file: string): Value | undefined {
   const text = readIfPresent(file);
-  return text ? JSON.parse(text) : undefined;
+  return text && !text.includes('\0') ? JSON.parse(text) : undefined;
 }
 
 /** Readable by its owner alone, and never seen half written. */

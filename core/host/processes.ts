@@ -11,7 +11,15 @@ export interface ProcessId {
 }
 
 export const LINUX = process.platform === 'linux';
-let bootId: string | undefined;
+let thisBoot: string | undefined;
+
+/** Differs after each start of the machine. */
+export function bootId(): string {
+  thisBoot ??= LINUX
+    ? readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim()
+    : execFileSync('/usr/sbin/sysctl', ['-n', 'kern.bootsessionuuid'], { encoding: 'utf8' }).trim();
+  return thisBoot;
+}
 
 /** Fields of /proc/PID/stat from the state on; undefined once the process is gone or a zombie. */
 function statOf(pid: number): string[] | undefined {
@@ -31,9 +39,8 @@ export function identify(pid: number): ProcessId | undefined {
     const started = ps('-o', 'lstart=', '-p', String(pid));
     return started ? { pid, started } : undefined;
   }
-  bootId ??= readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim();
   const stat = statOf(pid);
-  return stat && { pid, started: `${bootId}/${stat[19]}` };
+  return stat && { pid, started: `${bootId()}/${stat[19]}` };
 }
 
 export function isAlive({ pid, started }: ProcessId): boolean {

@@ -64,7 +64,7 @@ export function downloadRoutes({ config, database, home }: Gateway): Router {
     if (!(bytes <= MAX_DOWNLOAD_BYTES && (await takeRoom(cache, bytes)))) throw new Refusal(409, 'no room for it');
     const [draft, file] = [join(cache, `draft-${randomUUID()}`), join(cache, tool, name)];
     try {
-      await pipeline(request, createWriteStream(draft));
+      await pipeline(request, createWriteStream(draft, { flush: true }));
       await mkdir(dirname(file), { recursive: true });
       await rename(draft, file);
     } finally {

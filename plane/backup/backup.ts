@@ -1,12 +1,13 @@
 import { execFile } from 'node:child_process';
 import { existsSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { cp, open } from 'node:fs/promises';
+import { cp } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import pg from 'pg';
 import { readRunner, runFolder } from '../../activities/executors/local/runners';
 import { codeOf, messageOf } from '../../core/errors';
 import { isInside } from '../../core/host/bubblewrap';
+import { syncPath } from '../../core/host/durable';
 import { namesIn, removeFolder, writeJson } from '../../core/host/files';
 import type { Home } from '../../core/host/home';
 import { isAlive } from '../../core/host/processes';
@@ -22,7 +23,8 @@ import { DUMP_FILE, MANIFEST_FILE, type Manifest, postgresTool, tar } from './ar
 import { copyStillTemporal } from './still-temporal';
 
 /** What is saved in another way, or belongs to the processes of this machine. */
-const NOT_COPIED = /^(postgres|temporal\.db|backup\.)|^(cache|runs|trash|logs|services|url|plane\.lock)$|\.draft$/;
+const NOT_COPIED =
+  /^(postgres|temporal\.db|backup\.)|^(cache|runs|trash|logs|services|url|boot-id|plane\.lock)$|\.draft$/;
 
 export interface Backup extends Manifest {
   file: string;
@@ -79,9 +81,9 @@ export async function backup(home: Home, given: string, say: (message: string) =
     writeJson(join(staging, MANIFEST_FILE), manifest);
     const paths = (names: string[]): string[] => names.map((name) => `./${name}`);
     await tar('-czf', draft, '-C', staging, ...paths(namesIn(staging)), '-C', home.root, ...paths(entries));
-    const written = await open(draft, 'r+');
-    await written.sync().finally(() => written.close());
+    syncPath(draft);
     renameSync(draft, file);
+    syncPath(dirname(file));
     return { ...manifest, file, bytes: statSync(file).size };
   } catch (error) {
     throw new Error(`No backup was made: ${messageOf(error)}`);

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { runFolder } from '../../activities/executors/local/runners';
 import { messageOf } from '../../core/errors';
+import { syncDisk } from '../../core/host/durable';
 import { namesIn, readJson, removeFolder } from '../../core/host/files';
 import { Home } from '../../core/host/home';
 import { Database } from '../../store/database';
@@ -51,6 +52,7 @@ export async function restore(home: Home, given: string, say: (message: string) 
 
     for (const name of [MANIFEST_FILE, DUMP_FILE, 'services']) rmSync(draft.path(name), { recursive: true });
     for (const name of namesIn(draft.root)) renameSync(draft.path(name), home.path(name));
+    syncDisk(home.root);
     return manifest;
   } catch (error) {
     throw new Error(`Nothing was restored from ${file}: ${messageOf(error)}`);

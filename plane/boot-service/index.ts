@@ -2,7 +2,8 @@
 import { existsSync, mkdirSync, realpathSync, rmSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
-import { readIfPresent, writePrivate } from '../../core/host/files';
+import { writeDurably } from '../../core/host/durable';
+import { readIfPresent } from '../../core/host/files';
 import type { Home } from '../../core/host/home';
 import { sha256 } from '../../core/host/ids';
 import { shellQuote } from '../../core/text';
@@ -70,8 +71,8 @@ export async function installService(home: Home, options: ServiceOptions): Promi
   await manager.check();
 
   mkdirSync(dirname(home.logFile), { recursive: true, mode: 0o700 });
-  if (!existsSync(variablesFile)) writePrivate(variablesFile, VARIABLES_HEADER);
-  writePrivate(manager.file, manager.definitionOf(command));
+  if (!existsSync(variablesFile)) writeDurably(variablesFile, VARIABLES_HEADER);
+  writeDurably(manager.file, manager.definitionOf(command));
   const notes = await manager.enable();
   const started = !isRunning(home);
   if (started) await manager.start();

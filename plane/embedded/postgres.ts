@@ -1,9 +1,11 @@
 import { execFile } from 'node:child_process';
-import { existsSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, renameSync, rmSync, statSync } from 'node:fs';
+import { uptime } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import pg from 'pg';
-import { readIfPresent, writePrivate } from '../../core/host/files';
+import { syncPath, writeDurably } from '../../core/host/durable';
+import { readIfPresent } from '../../core/host/files';
 import type { Home } from '../../core/host/home';
 import { newToken } from '../../core/host/ids';
 import { POSTGRES_MAJOR } from '../tools';
@@ -37,7 +39,7 @@ export function embeddedPostgres(
 ): { service: Service<Ports>; urlOf(ports: Ports): string } {
   const data = home.path('postgres');
   const passwordFile = home.path('postgres-password');
-  if (!readIfPresent(passwordFile)) writePrivate(passwordFile, newToken());
+  if (!readIfPresent(passwordFile)) writeDurably(passwordFile, newToken());
   const urlOf = (ports: Ports): string => embeddedDatabaseUrl(home, ports);
   const command = (program: string): string[] => [...AS_NON_ROOT, join(toolsFolder, 'bin', program)];
 
@@ -47,6 +49,10 @@ export function embeddedPostgres(
     async prepare() {
       const obstacle = whyNotOpenable(home);
       if (obstacle) throw new Error(obstacle.join('\n'));
+      // After a power cut the file may be empty, or name what is now another process. Postgres would then not start.
+      const pidFile = join(data, 'postmaster.pid');
+      if ((statSync(pidFile, { throwIfNoEntry: false })?.mtimeMs ?? Infinity) < Date.now() - uptime() * 1000)
+        rmSync(pidFile);
       if (existsSync(data)) return;
       // Beside its final place, so that an interrupted first start leaves nothing half made.
       const draft = `${data}.draft`;
@@ -65,6 +71,7 @@ export function embeddedPostgres(
       ];
       await promisify(execFile)(program as string, args, { env: serviceEnv(home), cwd: home.root });
       renameSync(draft, data);
+      syncPath(home.root);
     },
     argv: ({ port }) => [
       ...command('postgres'),

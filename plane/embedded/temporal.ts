@@ -4,7 +4,8 @@ import { connect, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { findBubblewrap } from '../../activities/executors/local/sandbox-check';
-import { readIfPresent, writePrivate } from '../../core/host/files';
+import { writeDurably } from '../../core/host/durable';
+import { readIfPresent } from '../../core/host/files';
 import type { Home } from '../../core/host/home';
 import { newToken } from '../../core/host/ids';
 import { SEARCH_ATTRIBUTES } from '../../core/protocol/messages';
@@ -59,7 +60,7 @@ export async function whyNoOwnNetwork(toolsFolder: string): Promise<string | und
 /** Temporal has no authentication, so it runs behind the auth proxy, and where it can in a network of its own. */
 export function embeddedTemporal(home: Home, toolsFolder: string, distFolder: string): Service<Ports> {
   const keyFile = keyFileOf(home);
-  if (!readIfPresent(keyFile)?.trim()) writePrivate(keyFile, newToken());
+  if (!readIfPresent(keyFile)?.trim()) writeDurably(keyFile, newToken());
   // Bubblewrap passes no signal on, so it has to outlast the one that its whole process group is stopped with.
   const isolation = ['/bin/sh', '-c', `trap '' INT; exec "$@"`, 'sh', findBubblewrap(toolsFolder), ...OWN_NETWORK];
 

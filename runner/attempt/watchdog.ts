@@ -1,7 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { orUndefined } from '../../core/errors';
 import { readJson, writeJson } from '../../core/host/files';
 import { HALT_FILE, HALT_SIGNAL, type Halt } from '../../core/host/run-folder';
+import { syncRunFolders } from '../../core/host/synced-runs';
 import type { LaunchSpec, Outcome, RunnerBoot } from '../../core/protocol/runner';
 import type { PlaneClient } from '../plane-client';
 import { SLEPT_MS } from './time-awake';
@@ -25,15 +27,24 @@ export function halt({ folder, attempt, inPod }: RunnerBoot, reason: string): ne
   process.exit(2);
 }
 
+/** The machine may be shutting down, and no plane be there to take the work. */
+async function stopAndSync(boot: RunnerBoot, stop: WatchdogOptions['stop'], outcome: Outcome): Promise<void> {
+  await stop(outcome);
+  if (!boot.inPod) orUndefined(() => syncRunFolders([boot.folder]));
+}
+
 /** Ends the run's commands and then the runner. A pod stays to report, as its files may go with it. */
 export function pause(boot: RunnerBoot, stop: WatchdogOptions['stop'], reason: string): void {
-  void stop({ kind: 'paused', reason }).then(() => boot.inPod || halt(boot, reason));
+  void stopAndSync(boot, stop, { kind: 'paused', reason }).then(() => boot.inPod || halt(boot, reason));
 }
 
 /** Enforces the limits that must hold while the plane is away, and handles signals. */
 export function startWatchdog({ boot, spec, plane, hasOutcome, stop }: WatchdogOptions): void {
   process.on(HALT_SIGNAL, () => pause(boot, stop, 'the plane was stopped'));
-  process.on('SIGTERM', () => void stop({ kind: 'lost', reason: 'the runner was told to end (SIGTERM)' }));
+  process.on(
+    'SIGTERM',
+    () => void stopAndSync(boot, stop, { kind: 'lost', reason: 'the runner was told to end (SIGTERM)' }),
+  );
 
   let deadline = Date.now() + (spec.deadlineMs ?? Number.POSITIVE_INFINITY);
   const { runnerAloneSeconds } = spec.limits;

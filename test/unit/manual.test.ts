@@ -93,7 +93,9 @@ const SOURCE = ['docker-compose.yml', ...TOP_FOLDERS.filter((folder) => folder !
 const variables = execFileSync('grep', ['-rhoE', '\\b(METAPROMPT|MP_TEST)_[A-Z_]+', ...SOURCE], { cwd: TOP })
   .toString()
   .split('\n');
-const makefiles = ['Makefile', 'test/cluster/targets.mk', 'test/chaos/targets.mk'].map(read).join('');
+const makefiles = ['Makefile', 'test/cluster/targets.mk', 'test/chaos/targets.mk', 'test/power/targets.mk']
+  .map(read)
+  .join('');
 
 describe.each(PAGES)('%s', (page) => {
   const spans = spansOf(page);

@@ -109,7 +109,7 @@ async function writeObject(folder: string, oid: string, content: AsyncIterable<B
   const [file, draft] = [join(folder, objectPath(oid)), join(folder, 'tmp', newId('object'))];
   for (const path of [file, draft]) mkdirSync(dirname(path), { recursive: true });
   try {
-    await pipeline(content, createWriteStream(draft));
+    await pipeline(content, createWriteStream(draft, { flush: true }));
     renameSync(draft, file);
   } finally {
     rmSync(draft, { force: true });

@@ -5,6 +5,7 @@ import { orUndefined } from '../../../core/errors';
 import { removeFolder, writeJson } from '../../../core/host/files';
 import { newId } from '../../../core/host/ids';
 import { identify, isAlive, type ProcessId } from '../../../core/host/processes';
+import { isSuspect, markInUse } from '../../../core/host/synced-runs';
 import { type LocalOptions, proxyVariables } from './boot';
 import { RUNNER_LOG } from './runners';
 import { makeTemplate } from './template';
@@ -32,6 +33,9 @@ export class Spawner {
 
   /** Hands out a runner. Its working folder becomes the run's, unless the run has a folder already. */
   take(folder: string): Started & { prepared: boolean } {
+    // After a power cut, its outcome may say "succeeded" of files that are now empty. The last checkpoint is whole.
+    if (isSuspect(folder)) this.drop(folder);
+    markInUse(folder);
     const started = this.spare && isAlive(this.spare.id) ? this.spare : this.start('now');
     this.spare = undefined;
     this.warmUp();
@@ -43,6 +47,13 @@ export class Spawner {
       this.discard(started);
     }
     return { ...started, prepared };
+  }
+
+  private drop(folder: string): void {
+    const aside = this.options.home.path('trash', newId('suspect'));
+    mkdirSync(dirname(aside), { recursive: true });
+    renameSync(folder, aside);
+    removeFolder(aside).catch(() => {});
   }
 
   warmUp(): void {

@@ -1,0 +1,61 @@
+// What a power cut leaves is planted here, in a moment. `make power-loss` cuts a real machine.
+import { existsSync, readdirSync, readFileSync, statSync, truncateSync, utimesSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { killRunner, readRunner } from '../../activities/executors/local/runners';
+import { Home } from '../../core/host/home';
+import { tempFolder } from '../support/cli';
+import { git } from '../support/git';
+import { gate, ownPlane } from '../support/plane';
+
+const filesIn = (folder) =>
+  readdirSync(folder, { recursive: true })
+    .map((name) => join(folder, name))
+    .filter((file) => statSync(file, { throwIfNoEntry: false })?.isFile());
+
+test('after a reboot, files that were not synced are not trusted, and those that "down" left are', async () => {
+  const url = tempFolder('shop');
+  git(url, ['init', '-b', 'main']);
+  writeFileSync(join(url, '.gitignore'), 'deps\nstarts\n');
+  git(url, ['add', '.']);
+  git(url, ['commit', '-m', 'Begin']);
+  const config = { repos: [{ name: 'shop', url }], limits: { checkpointSeconds: 1 } };
+  const plane = await ownPlane({ embedded: true, config });
+  const home = new Home(plane.home);
+  const reboot = () => writeFileSync(home.path('boot-id'), 'an earlier boot');
+  const prompt = `[ -e two ] || echo 2 > two; echo x >> starts; echo "start $(wc -l < starts)"; ${gate('go')}; echo $(cat deps one two)`;
+  const agents = [
+    { id: 'one', prompt: 'echo 1 > one' },
+    { id: 'two', after: ['one'], prompt },
+  ];
+  const launch = { harness: 'shell', repo: 'shop', setup: 'echo 0 > deps', agents };
+  const { runId, runIds, partyId } = await plane.call('pipeline.run', launch);
+  await plane.untilOutput(runIds.two, 'start 1');
+
+  await plane.down();
+  const manifests = filesIn(home.path('cache/setups')).filter((file) => file.endsWith('/manifest.json'));
+  expect(manifests).not.toEqual([]);
+  reboot();
+  const pidFile = home.path('postgres/postmaster.pid');
+  writeFileSync(pidFile, '');
+  utimesSync(pidFile, 0, 0);
+  await plane.up();
+  await plane.untilOutput(runIds.two, 'start 2');
+  expect(manifests.filter(existsSync)).toEqual([]);
+
+  await plane.kill();
+  await killRunner(readRunner(home, runIds.two));
+  const unsynced = [
+    ...filesIn(home.path('runs', runIds.two)).filter((file) => /\/(one|two|deps)$/.test(file)),
+    ...filesIn(home.path('cache')).filter((file) => /\/(mirrors|trees)\/[^/]+\/refs\//.test(file)),
+  ];
+  expect(unsynced.map((file) => basename(file))).toEqual(expect.arrayContaining(['one', 'two', 'deps', 'main']));
+  for (const file of unsynced) truncateSync(file);
+  reboot();
+  await plane.up();
+  await plane.open(partyId, 'go');
+  expect((await plane.wait(runId)).summary).toBe('2 of 2 steps succeeded\ntwo: 0 1 2');
+  expect(await plane.patch(runId)).toMatch(/^\+1$[\s\S]*^\+2$/m);
+  expect((await plane.run('git log --format=%s', { repo: 'shop' })).summary).toBe('Begin');
+  expect(readFileSync(home.path('boot-id'), 'utf8')).not.toBe('an earlier boot');
+});
