@@ -72,7 +72,7 @@ async function observe() {
       acknowledged.ends.set(runId, { status, endedAt });
     }
     if (!acknowledged.ends.has(graph.runId)) continue;
-    graph.landingId ??= (await call('repo.land', { runId: graph.runId })).id;
+    graph.landingId ??= (await call('repo.land', { runId: graph.runId, check: 'test -e .gitignore' })).id;
     const landing = await call('repo.landing', { id: graph.landingId });
     expect(landing.state, JSON.stringify(landing)).not.toMatch(/failed|cancelled|held/);
     if (landing.state === 'landed') acknowledged.landed.set(landing.id, landing);
