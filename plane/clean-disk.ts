@@ -1,3 +1,4 @@
+import { trimImages } from '../activities/executors/local/images';
 import { runFolder, runIdsIn } from '../activities/executors/local/runners';
 import { DAY_MS } from '../core/duration';
 import { diskReserveOf } from '../core/host/disk';
@@ -53,6 +54,7 @@ export async function cleanDisk(
     treeRepositories: await vcs.dropIdleTrees(dryRun),
     mirrors: await vcs.dropIdleMirrors(idleSince, urlsInUse, dryRun),
     packageCaches: await trimPackageCaches(home, () => findLiveRuns(database), { idleSince, maxBytes, dryRun }),
+    images: await trimImages(config, home, dryRun),
     mirrorsRepacked: await vcs.repackMirrors(dryRun),
   };
 }

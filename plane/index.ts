@@ -1,5 +1,5 @@
 export { down, isRunning } from './down';
-export { installTools } from './tools';
+export { installAllTools } from './tools';
 export type { Plane, Role, UpOptions } from './up';
 
 /** Loads a function's module at its first call. That takes a second, which `down` should not have to wait. */

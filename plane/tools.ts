@@ -5,6 +5,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { IMAGE_PROGRAMS } from '../activities/executors/local/images/tool';
 import { messageOf } from '../core/errors';
 import { sha256 } from '../core/host/ids';
 import { findProgram } from '../core/host/processes';
@@ -23,6 +24,8 @@ const PACKAGES = [
   'socat=1.8.1.3',
   ...(process.platform === 'linux' ? ['bubblewrap=0.11.1'] : []),
 ];
+/** For runs in an image. Unlike the machine's own programs, these need nothing of it but glibc. */
+const IMAGE_PACKAGES = ['bash=5.2.37', 'nodejs=24.16.0', 'coreutils=9.11', 'git-lfs=3.7.1'];
 const MICROMAMBA_RELEASE = 'https://github.com/mamba-org/micromamba-releases/releases/download/2.3.3-0';
 const CONDA_PLATFORMS: Record<string, string> = {
   'linux x64': 'linux-64',
@@ -33,9 +36,9 @@ const CONDA_PLATFORMS: Record<string, string> = {
 
 const run = promisify(execFile);
 
-function placesOf(env: NodeJS.ProcessEnv): { cache: string; folder: string; complete: string } {
+function placesOf(env: NodeJS.ProcessEnv, packages = PACKAGES): { cache: string; folder: string; complete: string } {
   const cache = env.METAPROMPT_CACHE || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'metaprompt');
-  const folder = join(cache, `tools-${sha256(PACKAGES.join()).slice(0, 12)}`);
+  const folder = join(cache, `tools-${sha256(packages.join()).slice(0, 12)}`);
   return { cache, folder, complete: join(folder, '.complete') };
 }
 
@@ -45,11 +48,24 @@ export function installedTools(env: NodeJS.ProcessEnv): string | undefined {
 }
 
 /** Makes sure that the pinned programs are in the cache that all homes share, and returns their folder. */
-export async function installTools(
-  say: (message: string) => void,
-  env: NodeJS.ProcessEnv = process.env,
-): Promise<string> {
-  const { cache, folder, complete } = placesOf(env);
+export function installTools(say: (message: string) => void, env = process.env): Promise<string> {
+  return install(PACKAGES, say, env);
+}
+
+export function installImageTools(say: (message: string) => void, env = process.env): Promise<string> {
+  return install(IMAGE_PACKAGES, say, env);
+}
+
+/** Also those for runs in an image, on a machine that can pull one. Returns the folder of the plane's own. */
+export async function installAllTools(say: (message: string) => void): Promise<string> {
+  const folder = await installTools(say);
+  if (process.platform === 'linux' && IMAGE_PROGRAMS.every((name) => findProgram(name, process.env.PATH)))
+    await installImageTools(say);
+  return folder;
+}
+
+async function install(packages: string[], say: (message: string) => void, env: NodeJS.ProcessEnv): Promise<string> {
+  const { cache, folder, complete } = placesOf(env, packages);
   while (!existsSync(complete)) {
     const lock = await tryLock(`${folder}.lock`);
     if (!lock.release) {
@@ -59,7 +75,7 @@ export async function installTools(
     try {
       if (existsSync(complete)) break;
       say(
-        `Installing ${PACKAGES.map((name) => name.split('=')[0]).join(', ')} from conda-forge into ${cache}. This happens once.`,
+        `Installing ${packages.map((name) => name.split('=')[0]).join(', ')} from conda-forge into ${cache}. This happens once.`,
       );
       const micromamba =
         findProgram('micromamba', env.PATH) ?? (await fetchMicromamba(cache, env.METAPROMPT_MICROMAMBA_RELEASE));
@@ -75,7 +91,7 @@ export async function installTools(
         '--override-channels',
         '--channel',
         'conda-forge',
-        ...PACKAGES,
+        ...packages,
       ];
       await run(micromamba, args, { env });
       writeFileSync(complete, '');

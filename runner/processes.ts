@@ -3,8 +3,9 @@ import { constants } from 'node:os';
 import type { Readable, Writable } from 'node:stream';
 import { descendantsOf, killMarked, MARK_VARIABLE, signal } from '../core/host/processes';
 import { GIT_MARK } from '../core/host/run-folder';
+import type { Service } from '../core/runs/launch';
 import { shellQuote } from '../core/text';
-import type { Purpose, Sandbox } from './sandbox/sandbox';
+import type { Purpose, Sandbox, Wrapped } from './sandbox/sandbox';
 
 export interface Command {
   argv: readonly string[];
@@ -18,6 +19,8 @@ export interface Command {
 
 /** A program that must succeed in a command's sandbox before the command starts. What it leaves running stays. */
 export interface Preparation extends Pick<Command, 'argv' | 'env'> {
+  /** Those that have an image, and so start beside the sandbox. */
+  services: Record<string, Service>;
   /** Is given its stdout, and the function that ends the sandbox. */
   watch(output: Readable, stop: () => void): void;
 }
@@ -73,7 +76,7 @@ export class Processes {
   }
 
   start({ argv, env, cwd, openStdin, preparation }: Command, purpose: Purpose = 'run'): RunningCommand {
-    const started = (purpose === 'run' && this.spare) || this.open(purpose, !!preparation);
+    const started = (purpose === 'run' && this.spare) || this.open(purpose, preparation);
     if (started === this.spare) this.spare = undefined;
     const { child, exited } = started;
     for (const output of [child.stdout, child.stderr]) output.off('readable', keepBuffered);
@@ -99,18 +102,19 @@ export class Processes {
     for (const started of this.live) this.kill(started);
   }
 
-  private open(purpose: Purpose, isPrepared = false): Started {
+  private open(purpose: Purpose, preparation?: Preparation): Started {
     const mark = `${this.mark}${++this.count}/${purpose === 'git' ? GIT_MARK : ''}`;
-    const [program, ...args] = [...this.entrance, ...this.sandbox.wrap(AWAIT_COMMAND, purpose)] as [
-      string,
-      ...string[],
-    ];
+    const alone = this.sandbox.wrap(AWAIT_COMMAND, purpose);
+    const { services = {} } = preparation ?? {};
+    const beside = Object.keys(services).length ? this.sandbox.withServices?.(alone, services) : undefined;
+    const { argv, afterwards }: Wrapped = beside ?? { argv: alone };
+    const [program, ...args] = [...this.entrance, ...argv] as [string, ...string[]];
     const env = { PATH: process.env.PATH || '/usr/local/bin:/usr/bin:/bin', [MARK_VARIABLE]: mark };
     const child = spawn(program, args, {
       cwd: this.hostWorkspace,
       env,
       detached: true,
-      stdio: Array(isPrepared ? 5 : 4).fill('pipe'),
+      stdio: Array(preparation ? 5 : 4).fill('pipe'),
     }) as ChildProcessWithoutNullStreams;
     for (const stream of child.stdio) stream?.on('error', () => {});
     // Node would otherwise discard the output of a spare sandbox that failed to start.
@@ -119,6 +123,7 @@ export class Processes {
       child.once('error', reject).once('exit', (code, signalName) => {
         if (!this.sandbox.contains) this.kill(started);
         this.live.delete(started);
+        afterwards?.();
         resolve(code ?? 128 + constants.signals[signalName ?? 'SIGKILL']);
       });
     });

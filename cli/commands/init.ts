@@ -4,14 +4,14 @@ import { codeOf, messageOf } from '../../core/errors';
 import { readIfPresent } from '../../core/host/files';
 import { Home } from '../../core/host/home';
 import { REPO_FILE, type RepoFile } from '../../core/repos/repo-file';
-import { listed } from '../../core/text';
+import { listed, oneLine } from '../../core/text';
 import { Client, type ClientOptions, givenUrlOf } from '../client';
 import { git, repoTop } from '../git';
 import { adviceOnFailure } from '../init/advice';
 import { type Draft, draftFor } from '../init/draft';
 import { pipelineText, repoFileText } from '../init/texts';
 import { readRepoFile, type Trial, tryRepoFile } from '../init/trial';
-import { hint, result } from '../output';
+import { hint, plainText, result } from '../output';
 import { describeRegistries, findRegistries, isAllowed, type Offer } from '../registries';
 import { adviceOn, allowedHosts } from '../registries/check';
 
@@ -85,6 +85,8 @@ function writeRepoFile(top: string, planeUrl: string, draft: Draft, allowCopy: b
   mkdirSync(dirname(join(top, REPO_FILE)), { recursive: true });
   create(join(top, REPO_FILE), repoFileText(planeUrl, draft, allowCopy));
   hint(`Wrote ${REPO_FILE}${draft.sources.length ? `, from ${listed(draft.sources)}` : ''}.`);
+  const { file, left = [] } = draft.devContainer ?? {};
+  if (left.length) hint([`Left out of ${file}:`, ...left.map((line) => `- ${plainText(oneLine(line))}`)].join('\n'));
 }
 
 /** Throws the reason why there can be no trial, with what to do about it. */
@@ -125,7 +127,8 @@ function report({ run, log }: Trial, top: string, file: RepoFile, draft: Draft):
     `:!${REPO_FILE}`,
     ':!pipeline.yaml',
   ]);
-  const advice = status === 'failed' ? adviceOnFailure(log, file, draft, !!changes.out) : [];
+  const advice =
+    status === 'failed' && !reason?.startsWith('image ') ? adviceOnFailure(log, file, draft, !!changes.out) : [];
   if (passed.length) hint(`Passed in a run: ${passed.join(', ')}.`);
   else if (status === 'succeeded') hint('A run starts on this repository, but the file gives it nothing to try.');
   if (status !== 'succeeded')

@@ -98,6 +98,6 @@ function detach(home: Home): Promise<Ready> {
 }
 
 export async function installTools(): Promise<void> {
-  const folder = await (await loadPlane()).installTools(note);
+  const folder = await (await loadPlane()).installAllTools(note);
   result({ folder }, folder);
 }

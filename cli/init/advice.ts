@@ -10,9 +10,11 @@ const matchesIn = (text: string, pattern: RegExp): string[] => [
 
 export function adviceOnFailure(log: string, file: RepoFile, draft: Draft, hasUncommittedWork: boolean): string[] {
   const missing = matchesIn(log, /(?:^|: )([\w.+-]{1,64}): (?:command )?not found$/gm).map((program) =>
-    isInstalled(program)
-      ? `${program} is on your PATH, but runs have the plane's. Restart the plane from this shell, or list the program's folder in sandbox.readable.`
-      : `${program} is not installed. Install it and restart the plane, or install it in "setup".`,
+    file.image
+      ? `${program} is not in ${file.image}. Install it in "setup", or name an image that has it.`
+      : isInstalled(program)
+        ? `${program} is on your PATH, but runs have the plane's. Restart the plane from this shell, or list the program's folder in sandbox.readable.`
+        : `${program} is not installed. Install it and restart the plane, or install it in "setup".`,
   );
   const refused = (cause: string): string[] =>
     matchesIn(log, RegExp(`the sandbox refused a connection to (\\S+): ${cause}`, 'g'));

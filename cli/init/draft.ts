@@ -2,6 +2,7 @@
 import { posix } from 'node:path';
 import type { Ecosystem } from '../registries/registry';
 import { Checkout } from './checkout';
+import { type DevContainer, readDevContainer } from './devcontainer';
 import { findServices, type Service } from './services';
 import { cargoProjects, goProjects, jvmProjects } from './toolchains/compiled';
 import { nodeProjects } from './toolchains/node';
@@ -9,6 +10,8 @@ import { inFolder, type Project, word } from './toolchains/project';
 import { ACTIVATE, barePython, pythonProjects } from './toolchains/python';
 
 export interface Draft {
+  image?: string;
+  devContainer?: DevContainer;
   setup?: string;
   check?: string;
   env: Record<string, string>;
@@ -45,13 +48,24 @@ export function draftFor(top: string): Draft {
   if (check.length === 0 && hasMakeTest) check.push('make test');
 
   const folders = [...new Set(['.', ...projects.map(({ folder }) => folder)])];
+  const devContainer = readDevContainer(tracked) ?? readDevContainer(Checkout.whole(top));
+  const { image, env, exports = [], commands = [] } = devContainer ?? {};
+  const { services, otherServers } = findServices(checkout);
   return {
-    setup: setup.join('\n') || undefined,
+    image,
+    devContainer,
+    setup: [...exports, ...(commands.length ? commands : setup)].join('\n') || undefined,
     check: check.join('\n') || undefined,
-    env: Object.assign({}, ...projects.map(({ env }) => env)),
-    ...findServices(checkout),
+    env: Object.assign({}, ...projects.map(({ env }) => env), env),
+    // An image lacks this machine's servers.
+    ...(image
+      ? { services: {}, otherServers: [...Object.keys(services), ...otherServers] }
+      : { services, otherServers }),
     copy: checkout.ignored(folders.flatMap((folder) => LOCAL_SETTINGS.map((name) => posix.join(folder, name)))),
     ecosystems: [...new Set(projects.map(({ ecosystem }) => ecosystem))],
-    sources: projects.map(({ folder, source }) => posix.join(folder, source)),
+    sources: [
+      ...(devContainer ? [devContainer.file] : []),
+      ...projects.map(({ folder, source }) => posix.join(folder, source)),
+    ],
   };
 }

@@ -11,11 +11,14 @@ const checkText = (check: string | undefined): string => (check ? yaml({ check }
 
 /** Ignored files are often secrets, so `copy` is in force only if the user has said so. */
 export function repoFileText(planeUrl: string, draft: Draft, allowCopy: boolean): string {
-  const { setup, check, env, services, copy } = draft;
+  const { image, setup, check, env, services, copy } = draft;
   const example = { redis: { run: 'redis-server --port 6379', ready: 'redis-cli ping' } };
   const parts = [
     `# yaml-language-server: $schema=${planeUrl}/schemas/repo.json
 # What every run on this repository needs. Commit this file; "metaprompt init" tries it as it stands.`,
+    image &&
+      `# Runs have the tools of this image, in place of the machine's.
+${yaml({ image })}`,
     `# Runs first, at the top of the repository. The agent and the check get the variables that it exports.
 ${setupText(setup)}`,
     `# Must pass after an agent's work, and before that work lands.
@@ -28,7 +31,7 @@ ${isEmpty(services) ? commentedOut({ services: example }) : yaml({ services })}`
 ${allowCopy ? yaml({ copy }) : commentedOut({ copy })}`,
   ];
   // With nothing but comments, the file would be no mapping.
-  const isBlank = !setup && !check && isEmpty(env) && isEmpty(services) && !(allowCopy && copy.length);
+  const isBlank = !image && !setup && !check && isEmpty(env) && isEmpty(services) && !(allowCopy && copy.length);
   return `${[...parts, isBlank && 'env: {}'].filter(Boolean).join('\n\n')}\n`;
 }
 

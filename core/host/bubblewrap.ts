@@ -1,5 +1,13 @@
 import { lstatSync, readlinkSync } from 'node:fs';
 
+/** Where a sandbox has the run's own folders. */
+export const INSIDE = '/run/metaprompt';
+
+/** Where a sandbox has a program that the runner puts on its PATH. */
+export function commandPath(name: string): string {
+  return `${INSIDE}/share/bin/${name}`;
+}
+
 /** A sandbox has its own namespaces and no capabilities, and dies with its runner. */
 export const ISOLATION = [
   '--unshare-user',

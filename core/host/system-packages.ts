@@ -1,10 +1,13 @@
-import { join } from 'node:path';
-import { readIfPresent } from './files';
+import { readFileSync } from 'node:fs';
+import { resolveInImage, statInImage } from './image-root';
 import { findProgram } from './processes';
+
+const STATUS_FILE = '/var/lib/dpkg/status';
 
 /** The names of what dpkg has installed below `root`, and of what those packages provide. */
 export function installedPackages(root: string): Set<string> {
-  const records = (readIfPresent(join(root, 'var/lib/dpkg/status')) ?? '').split('\n\n');
+  if (!statInImage(root, STATUS_FILE)?.isFile()) return new Set();
+  const records = readFileSync(root + resolveInImage(root, STATUS_FILE), 'utf8').split('\n\n');
   return new Set(
     records
       .filter((record) => /^Status: .* installed$/m.test(record))
@@ -20,7 +23,7 @@ export function packageName(asked: string): string {
 
 /** Those that this machine lacks. A program on the PATH counts as its package, however it was installed. */
 export function missingPackages(packages: readonly string[], path: string | undefined): string[] {
-  const installed = installedPackages('/');
+  const installed = installedPackages('');
   return packages.filter((asked) => !installed.has(packageName(asked)) && !findProgram(packageName(asked), path));
 }
 

@@ -14,6 +14,30 @@ import type { Leak } from '../secrets/leaks';
 import type { Warning } from '../verdicts/warnings';
 import type { RepoSpec } from './workspace';
 
+/** What an image says of itself. */
+export interface ImageSettings {
+  env: Record<string, string>;
+  /** Its entrypoint and its command. */
+  command: string[];
+  workingDir: string;
+}
+
+export interface UnpackedImage extends ImageSettings {
+  /** Changes with its content. */
+  id: string;
+  root: string;
+}
+
+/** An image as the root of a run's commands, and all that they still see of the machine. */
+export interface ImagePlan
+  extends Pick<UnpackedImage, 'id' | 'root' | 'env'>,
+    Pick<SandboxPlan, 'readable' | 'mounts'> {
+  /** A Node.js that starts in the image. */
+  node: string;
+  /** By name: programs that come before the image's own. */
+  commands: Record<string, string[]>;
+}
+
 /** What a run can see of the machine, besides its own folders. Paths are the host's. */
 export interface SandboxPlan {
   readable: string[];
@@ -30,6 +54,10 @@ export interface SandboxPlan {
   /** Servers on the host's loopback that appear at the same address inside. */
   bridges: Endpoint[];
   programs: { bwrap: string; socat: string };
+  /** The runner's own git commands keep to the machine's programs. */
+  image?: ImagePlan;
+  /** By their names as given. */
+  serviceImages?: Record<string, UnpackedImage>;
 }
 
 /** An empty repository that git and jj share: its folders, and its files in base64. */

@@ -21,7 +21,7 @@ export const ATTEMPT_ENDS = [
   'suspended',
   /** The plane suspended it in a long wait. */
   'waiting',
-  /** Its model could not be had, and the run goes on with a fallback. */
+  /** Its model could not be had, and the run goes on with a fallback. Or a verdict goes on in its next image. */
   'switched',
   /** A person had its terminal, and has left. */
   'handed-back',

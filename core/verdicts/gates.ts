@@ -71,6 +71,11 @@ export function setupKey({ setup, env, secrets }: Pick<Gate, 'setup' | 'env' | '
   return gateKey({ checks: [], checkSeconds: 0, setup, env, secrets });
 }
 
+/** Equal for gates that one attempt can run. */
+export function imageKey({ image, packages = [] }: Pick<Gate, 'image' | 'packages'>): string {
+  return image ? [image, ...packages].join() : '';
+}
+
 export function distinctGates(gates: readonly Gate[]): Gate[] {
   return [...new Map(gates.map((gate) => [gateKey(gate), gate])).values()];
 }
@@ -154,7 +159,7 @@ export function verdictRun(
       network,
       secrets: [...new Set(gates.flatMap(({ secrets }) => secrets))],
       assets: [...new Map(gates.flatMap(({ assets = [] }) => assets).map((asset) => [asset.name, asset])).values()],
-      ...pickFields(gates.find(({ image }) => image) ?? gates[0] ?? ({} as Gate), ['image', 'packages']),
+      ...pickFields(gates.find(({ checks }) => checks.length) ?? ({} as Gate), ['image', 'packages']),
       gates: [...gates],
     },
   };

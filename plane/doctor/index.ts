@@ -14,7 +14,7 @@ import { installedTools } from '../tools';
 import type { Role } from '../up';
 import { startCli } from './cli-start';
 import { checkHarnesses } from './harnesses';
-import { checkBash, checkDisk, checkGit, checkLocalTools, checkNode } from './machine';
+import { checkBash, checkDisk, checkGit, checkImages, checkLocalTools, checkNode } from './machine';
 import { checkPostgres, checkTemporal } from './services';
 import { checkTemporalAccess } from './temporal-access';
 
@@ -68,7 +68,12 @@ async function checkExecutor(plane: PlaneProcess): Promise<Check[]> {
       howToLogIn: `${login ? `Run "metaprompt login ${name}", or set` : 'Set'} one of ${credentials.join(', ')} and restart the plane.`,
     };
   });
-  return [checkBash(env.PATH), ...(await checkLocalTools(config, installedTools(env))), ...harnesses];
+  return [
+    checkBash(env.PATH),
+    ...(await checkLocalTools(config, installedTools(env))),
+    checkImages(config, home, env.PATH),
+    ...harnesses,
+  ];
 }
 
 function checkServices({ home, env, config, isUp }: PlaneProcess): (Check | Promise<Check>)[] {

@@ -2,6 +2,8 @@ import { execFile } from 'node:child_process';
 import { existsSync, statfsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
+import { whyNoImages } from '../../activities/executors/local/images';
+import { ImageStore } from '../../activities/executors/local/images/store';
 import { checkSandbox } from '../../activities/executors/local/sandbox-check';
 import { readSandboxHost } from '../../activities/executors/local/sandbox-remedy';
 import type { Config } from '../../core/config';
@@ -9,6 +11,7 @@ import { messageOf } from '../../core/errors';
 import { isAtLeast } from '../../core/harnesses/versions';
 import type { Home } from '../../core/host/home';
 import { findProgram } from '../../core/host/processes';
+import { imagesIn } from '../../core/images/allowed';
 import { type Check, failed, passed, warned } from '../../core/operating';
 import { engines } from '../../package.json';
 import { checkGitVersion, git } from '../../vcs/git';
@@ -54,6 +57,18 @@ export function checkDisk(home: Home): Check {
     detail,
     'Make room. "metaprompt gc --help" says what the plane can free.',
   );
+}
+
+/** A plane that runs no image needs none of this, so only a repo's entry that names one makes it a failure. */
+export function checkImages(config: Config, home: Home, path: string | undefined): Check {
+  const obstacle = whyNoImages(config, path);
+  if (!obstacle) {
+    const { count, bytes } = new ImageStore(home).usage();
+    return passed('images', `skopeo and umoci are installed; ${count} cached, in ${(bytes / GIB).toFixed(1)} GiB`);
+  }
+  const [detail = '', fix = ''] = obstacle.split('; ');
+  const isNeeded = config.repos?.some((repo) => imagesIn(repo).length);
+  return isNeeded ? failed('images', detail, `To mend that, ${fix}.`) : passed('images', `not in use: ${obstacle}`);
 }
 
 /** What the local executor needs. Without `toolsFolder`, the plane's programs are yet to be installed. */

@@ -4,6 +4,8 @@ import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { mapValues, pickByName } from '../../core/collections';
 import { isForProxy } from '../../core/harnesses/harnesses';
+import { commandPath } from '../../core/host/bubblewrap';
+import { findProgram } from '../../core/host/processes';
 import { processMark } from '../../core/host/run-folder';
 import type { LaunchSpec, RunnerBoot } from '../../core/protocol/runner';
 import { kernelLimits } from '../bounds/kernel-limits';
@@ -26,7 +28,7 @@ import { traceConfig } from '../workspace/git-trace';
 import { LFS_RELAY, lfsServer } from '../workspace/lfs/server';
 import { unpackBundle } from './bundle';
 import { secretReporter } from './held-secrets';
-import { baseVariables, makeFolders, runVariables, writeShare } from './variables';
+import { baseVariables, makeFolders, nodeOf, runVariables, writeShare } from './variables';
 
 type AttemptControls = Pick<HarnessContext, 'log' | 'signal' | 'outOfBudget'>;
 
@@ -152,6 +154,11 @@ export async function openRunEnvironment(
       paths,
       cwd: join(paths.workspace, spec.cwd ?? ''),
       command: boot.command ?? spec.harness.command ?? [],
+      node: nodeOf(boot),
+      findCli(name) {
+        const commands = boot.sandbox?.image?.commands;
+        return commands ? commands[name] && commandPath(name) : findProgram(name, process.env.PATH);
+      },
       mcpUrl: `${childUrl}/mcp`,
       mcpServers: { ...(spec.tools !== 'none' && { plane: `${childUrl}/mcp` }), ...Object.fromEntries(relayed) },
       loginFolders: spec.loginMounts

@@ -1,5 +1,6 @@
 import { mkdirSync, realpathSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
+import { pickByName } from '../../core/collections';
 import { findProgram } from '../../core/host/processes';
 import type { LaunchSpec, RunnerBoot } from '../../core/protocol/runner';
 import { shellQuote } from '../../core/text';
@@ -29,6 +30,11 @@ export function makeFolders({
   return { ...paths, objects: objectCache };
 }
 
+/** The Node.js that the run's commands can start. */
+export function nodeOf({ sandbox }: RunnerBoot): string {
+  return sandbox?.image?.node ?? process.execPath;
+}
+
 /** Puts `metaprompt` and `jj` on the run's PATH, and gives git and jj the user's identity and ignore rules. */
 export function writeShare(
   boot: RunnerBoot,
@@ -43,11 +49,16 @@ export function writeShare(
   const cli = join(dirname(process.argv[1] as string), 'cli.mjs');
   writeFileSync(
     join(bin, 'metaprompt'),
-    `#!/bin/sh\nunset NODE_OPTIONS NODE_EXTRA_CA_CERTS\nexec ${shellQuote(process.execPath)} ${shellQuote(cli)} "$@"\n`,
+    `#!/bin/sh\nunset NODE_OPTIONS NODE_EXTRA_CA_CERTS\nexec ${shellQuote(nodeOf(boot))} ${shellQuote(cli)} "$@"\n`,
     { mode: 0o755 },
   );
   symlinkSync('metaprompt', join(bin, 'mp'));
   if (boot.jj) symlinkSync(boot.jj, join(bin, 'jj'));
+  const image = boot.sandbox?.image;
+  for (const [name, argv] of Object.entries(image?.commands ?? {})) {
+    rmSync(join(bin, name), { force: true });
+    writeFileSync(join(bin, name), `#!/bin/sh\nexec ${argv.map(shellQuote).join(' ')} "$@"\n`, { mode: 0o755 });
+  }
 
   const author = boot.author ?? DEFAULT_AUTHOR;
   const [name, email] = [author.name, author.email].map((text) => JSON.stringify(text));
@@ -86,9 +97,15 @@ export function runVariables(
   harnessToken: string,
 ): Record<string, string> {
   const proxyUrl = boot.sandbox || boot.egressUrl ? childUrl : undefined;
+  const { env = boot.env } = boot.sandbox?.image ?? {};
+  const own = {
+    ...(boot.sandbox?.image && pickByName(env, (name) => name === 'JAVA_TOOL_OPTIONS')),
+    ...spec.env,
+    ...spec.secrets,
+  };
   return {
-    ...baseVariables(boot, paths),
-    ...withToolchainVariables({ ...spec.env, ...spec.secrets }, paths, proxyUrl),
+    ...baseVariables({ ...boot, env }, paths),
+    ...withToolchainVariables(own, paths, proxyUrl),
     ...spec.identity,
     METAPROMPT_URL: childUrl,
     METAPROMPT_CHILD_MCP_URL: `${childUrl}/mcp`,

@@ -1,3 +1,4 @@
+import { lackedByImage, missingPackages } from '../../core/host/system-packages';
 import type { Message, Outcome, RunnerBoot } from '../../core/protocol/runner';
 import { awaitingChildren } from '../../core/runs/awaiting-children';
 import { shellQuote } from '../../core/text';
@@ -45,6 +46,11 @@ export class Work {
     const { spec, signal } = context;
     const { conflicts } = runEnv.workspace;
     context.share('inputs.json', JSON.stringify(spec.inputs));
+    const image = boot.sandbox?.image;
+    if (image) context.log.print('system', `the image is ${spec.image} (${image.id.slice(0, 12)})`);
+    const missing = boot.inPod && spec.packages ? missingPackages(spec.packages, boot.env.PATH) : [];
+    if (missing.length)
+      return { kind: 'fatal', reason: `its image lacks ${missing.join(', ')}; ${lackedByImage(missing)}` };
     if (spec.gates) return runGates(context, boot, runEnv, spec.gates);
     const harness = harnessFor(spec.harness);
     if (!harness)

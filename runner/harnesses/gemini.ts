@@ -179,6 +179,6 @@ function instructionHook(agent: Supervisor): object {
     turn.share('gemini-instructed', 'yes');
   });
   const ask = "require('http').get(process.argv[1], (answer) => answer.pipe(process.stdout))";
-  const command = `[ ! -s ${shellQuote(flag)} ] || ${[process.execPath, '-e', ask, url].map(shellQuote).join(' ')}`;
+  const command = `[ ! -s ${shellQuote(flag)} ] || ${[turn.node, '-e', ask, url].map(shellQuote).join(' ')}`;
   return { AfterTool: [{ matcher: '.*', hooks: [{ name: 'metaprompt-instructions', type: 'command', command }] }] };
 }

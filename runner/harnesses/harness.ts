@@ -48,6 +48,10 @@ export interface HarnessContext {
   exported?: Record<string, string>;
   /** The harness's program, and any arguments that go before ours. */
   command: string[];
+  /** A Node.js that starts in the sandbox. */
+  node: string;
+  /** Where the sandbox has an agent's CLI, if it does. */
+  findCli(name: string): string | undefined;
   /** Has the plane keep real keys and logins out of the run's results. */
   reportSecrets: ReportSecrets;
   /** As its commands see them. */

@@ -166,7 +166,7 @@ export const opencode: BuiltIn = {
     agent.startsSlowly = true;
     const rpc = new Rpc(agent);
     const read = reader(agent, rpc, state, providers);
-    const argv = [process.execPath, programPath('opencode-bridge'), ...turn.command, 'serve'];
+    const argv = [turn.node, programPath('opencode-bridge'), ...turn.command, 'serve'];
     // OpenCode's server sends a heartbeat, which says nothing of the agent.
     const isSignOfLife = (event: Event): boolean => event.type !== 'server.heartbeat';
     const outcome = await agent.run<Event>(

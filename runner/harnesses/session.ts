@@ -1,5 +1,4 @@
 import type { HarnessFacts } from '../../core/harnesses/harnesses';
-import { findProgram } from '../../core/host/processes';
 import { shellQuote } from '../../core/text';
 import type { BuiltIn, HarnessContext, Interactive } from './harness';
 import { PLAIN } from './shared/facts';
@@ -41,7 +40,7 @@ export function session(
       const wrappers: Files = {};
       for (const cli of clis) {
         const [name = ''] = cli.command ?? [];
-        const program = findProgram(name, process.env.PATH);
+        const program = context.findCli(name);
         if (!program) continue;
         const { disallowedTools } = spec.harness;
         const { argv, env } = await interactiveOf({

@@ -1,13 +1,14 @@
 import { lstatSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { ISOLATION, isInside, systemMounts } from '../../core/host/bubblewrap';
+import { mapValues } from '../../core/collections';
+import { INSIDE, ISOLATION, isInside, systemMounts } from '../../core/host/bubblewrap';
 import { homeFilesScript } from '../../core/host/home-files';
+import { imageMounts } from '../../core/host/image-root';
 import type { Endpoint } from '../../core/network/addresses';
-import type { SandboxPlan } from '../../core/protocol/runner';
+import type { ImagePlan, SandboxPlan, UnpackedImage } from '../../core/protocol/runner';
 import { shellQuote } from '../../core/text';
 import type { Paths, Purpose, Sandbox } from './sandbox';
-
-const INSIDE = '/run/metaprompt';
+import { besideServices } from './service-images';
 
 /** The socket, in the share folder, behind a port of the sandbox's own loopback. */
 export function socketName(port: number): string {
@@ -32,37 +33,30 @@ export function bubblewrap(plan: SandboxPlan, host: Paths, bridges: readonly End
     const [source, target] = [host[folder], paths[folder]];
     return source && target ? [flag, source, target] : [];
   };
-  // Sorted, so that what is said of a folder comes before what is said of something in it.
-  const view = [
-    ...plan.readable.map((path) => ({ path, args: ['--ro-bind-try', path, path] })),
-    ...plan.hidden.map((path) => ({ path, args: cover(path) })),
-    ...plan.mounts.map(({ source, target, writable }) => ({
-      path: target,
-      args: [writable ? '--bind' : '--ro-bind', source, target],
-    })),
-  ].sort((a, b) => a.path.length - b.path.length);
+  const { image, serviceImages } = plan;
+  const ofMachine = { root: [...systemMounts(), '--symlink', '/tmp', '/var/tmp'], view: viewOf(plan) };
+  const ofRun = image ? inImage(image, plan, paths) : ofMachine;
   const shared = [
-    ...ISOLATION,
-    ...systemMounts(),
     ...bind('--bind', 'workspace'),
     ...bind('--bind', 'home'),
     ...bind('--bind', 'tmp'),
     ...bind('--ro-bind', 'share'),
     ...bind('--ro-bind', 'objects'),
-    '--symlink',
-    '/tmp',
-    '/var/tmp',
   ];
 
   function wrap(script: string, purpose: Purpose): string[] {
     const own = purpose === 'run' ? bind('--ro-bind', 'cache') : bind('--bind', 'exchange');
+    const { root, view } = purpose === 'run' ? ofRun : ofMachine;
     for (const { path } of view) if (isInside(path, '/tmp')) removeLinksOnTheWay(host.tmp, path.split('/').slice(2));
     const opening =
       purpose === 'run'
-        ? homeFilesScript(paths.home, plan.homeFiles) + openBridges(plan.programs.socat, paths.share, bridges)
+        ? (image ? `PATH=${shellQuote(image.env.PATH ?? '')}\n` : homeFilesScript(paths.home, plan.homeFiles)) +
+          openBridges(plan.programs.socat, paths.share, bridges)
         : '';
     return [
       plan.programs.bwrap,
+      ...ISOLATION,
+      ...root,
       ...shared,
       ...own,
       ...view.flatMap(({ args }) => args),
@@ -75,7 +69,39 @@ export function bubblewrap(plan: SandboxPlan, host: Paths, bridges: readonly End
       opening + script,
     ];
   }
-  return { paths, wrap, contains: true };
+
+  const withServices: Sandbox['withServices'] = (argv, services) => {
+    const unpacked = mapValues(services, (each) => ({
+      ...each,
+      unpacked: serviceImages?.[each.image ?? ''] as UnpackedImage,
+    }));
+    return besideServices(argv, unpacked, { host, inside: paths });
+  };
+  return { paths, wrap, withServices, contains: true };
+}
+
+type View = { path: string; args: string[] }[];
+
+/** Sorted, so that what is said of a folder comes before what is said of something in it. */
+function viewOf({ readable, hidden, mounts }: Pick<SandboxPlan, 'readable' | 'hidden' | 'mounts'>): View {
+  return [
+    ...readable.map((path) => ({ path, args: ['--ro-bind-try', path, path] })),
+    ...hidden.map((path) => ({ path, args: cover(path) })),
+    ...mounts.map(({ source, target, writable }) => ({
+      path: target,
+      args: [writable ? '--bind' : '--ro-bind', source, target],
+    })),
+  ].sort((a, b) => a.path.length - b.path.length);
+}
+
+function inImage(
+  { root, readable, mounts }: ImagePlan,
+  plan: SandboxPlan,
+  paths: Paths,
+): { root: string[]; view: View } {
+  const hidden = plan.hidden.filter((path) => readable.some((folder) => isInside(path, folder)));
+  const view = viewOf({ readable, hidden, mounts: [...mounts, ...plan.mounts] });
+  return { root: imageMounts(root, [paths.workspace, ...view.map(({ path }) => path)]), view };
 }
 
 function cover(path: string): string[] {

@@ -8,6 +8,7 @@ import { oneLine, shellQuote, storable, truncate } from '../../core/text';
 import { afterTimeAwake } from '../attempt/time-awake';
 import type { HarnessContext } from '../harnesses/harness';
 import type { Preparation } from '../processes';
+import { STATE_VARIABLE } from '../sandbox/service-images';
 import type { Variables } from './exports';
 
 const READY_SECONDS = 60;
@@ -31,14 +32,24 @@ done
 echo ready
 `;
 
-/** A service with an image is started and tried in that image, so only its port is waited for here. */
-function scriptsOf({ image, run = '', ready = '', env = {}, port }: Service): { run: string; ready: string } {
-  const exports = Object.entries(env).map(([name, value]) => `export ${name}=${shellQuote(value)}\n`);
-  const script = (text: string): string => (image ? '' : exports.join('') + text.replaceAll('\r\n', '\n'));
+function scriptsOf(
+  name: string,
+  { image, run = '', ready = '', env = {}, port }: Service,
+): { run: string; ready: string } {
   const connect = port
     ? `(: </dev/tcp/127.0.0.1/${port}) 2>/dev/null || { echo 'port ${port} is closed'; exit 1; }\n`
     : '';
-  return { run: script(run), ready: connect + script(ready) };
+  const exports = Object.entries(env).map(([variable, value]) => `export ${variable}=${shellQuote(value)}\n`);
+  const script = (text: string): string => exports.join('') + text.replaceAll('\r\n', '\n');
+  if (!image) return { run: script(run), ready: connect + script(ready) };
+  // These only follow a service that runs elsewhere. A pod's has no state here, and was ready before the runner started.
+  const state = `[ "$${STATE_VARIABLE}" ] || exit 0\nstate=$${STATE_VARIABLE}/${name}\n`;
+  return {
+    run: `${state}ln -sf "$state.log" "$METAPROMPT_SERVICE_DATA.log"
+until [ -s "$state.exit" ]; do sleep 0.2; done
+exit "$(cat "$state.exit")"`,
+    ready: `${connect}${state}[ -s "$state.up" ] || { [ ! -f "$state.tried" ] || tail -n 20 "$state.tried"; exit 1; }`,
+  };
 }
 
 export interface ServiceFailure {
@@ -60,10 +71,11 @@ export class Services {
     const services = Object.entries(spec.services ?? {});
     if (services.length === 0) return;
     for (const [name, service] of services)
-      for (const [kind, script] of Object.entries(scriptsOf(service))) share(`service-${name}.${kind}`, script);
+      for (const [kind, script] of Object.entries(scriptsOf(name, service))) share(`service-${name}.${kind}`, script);
     this.preparation = {
       argv: ['/bin/sh', share('services.sh', START), paths.share, this.logs, ...services.map(([name]) => name)],
       env: { ...exported, GIT_TRACE2_EVENT: '0' },
+      services: Object.fromEntries(services.filter(([, { image }]) => image)),
       watch: (reports, stop) => {
         this.watching = this.watch(reports, stop);
       },

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { namesIn, removeFolder } from '../../core/host/files';
 import type { Outcome, RunnerBoot } from '../../core/protocol/runner';
-import { type Gate, gateKey } from '../../core/verdicts/gates';
+import { type Gate, gateKey, imageKey } from '../../core/verdicts/gates';
 import type { RunEnvironment } from '../attempt/run-environment';
 import type { HarnessContext } from '../harnesses/harness';
 import { setUp } from '../setup';
@@ -35,9 +35,12 @@ export async function runGates(
     );
   };
 
+  // Those of other images have attempts of their own.
+  const due = gates.filter(({ checks }) => checks.length);
+  const here = due.filter((gate) => imageKey(gate) === imageKey(spec));
   // Gates that are set up alike share one setup.
   const groups = new Map<string, Gate[]>();
-  for (const gate of gates.filter(({ checks }) => checks.length)) {
+  for (const gate of here.length ? here : due) {
     const key = gateKey({ ...gate, checks: [], protect: [] });
     groups.set(key, [...(groups.get(key) ?? []), gate]);
   }

@@ -37,7 +37,7 @@ export async function readOutput(
     context.share('output-schema.json', JSON.stringify(outputSchema)),
     context.share('output.json', output),
   ];
-  const { code, stdout } = await outputOf(context, [process.execPath, validator, ...files], LIMITS);
+  const { code, stdout } = await outputOf(context, [context.node, validator, ...files], LIMITS);
   return code === 0 ? { output } : faulty(stdout.trim() || `checking it ended with exit code ${code}`);
 }
 

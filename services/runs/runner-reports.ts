@@ -24,6 +24,7 @@ import type { ServiceContext } from '../context';
 import { switchIfUnavailable } from './fallback';
 import { launchSpecOf } from './launch-spec';
 import { settleTakeover } from './takeover';
+import { switchToNextImage } from './verdict-images';
 
 /** Gives an attempt to the runner that asks for it. Throws `attemptIsOver` if it has ended or is another runner's. */
 export async function acceptClaim(context: ServiceContext, claim: Claim): Promise<LaunchSpec> {
@@ -114,6 +115,7 @@ export async function recordCompletion(
     run,
     await switchIfUnavailable(transaction, run, attempt, outcome, limits),
   );
+  end = await switchToNextImage(transaction, run, attempt, end);
   const awaited = end.kind === 'succeeded' ? (await findAwaitedChildren(transaction, run)).map(({ id }) => id) : [];
   if (awaited.length) end = awaitingChildren(end, awaited);
   await endLockedAttempt(transaction, run.id, attempt, end, unsaved);

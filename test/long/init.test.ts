@@ -1,7 +1,9 @@
 // What `init` says and leaves when things are amiss. test/repos has it on real toolchains.
+import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { parse } from 'yaml';
 import { TOP, tempFolder } from '../support/cli';
 import { git, makeRepo } from '../support/git';
 import { usePlane } from '../support/plane';
@@ -83,4 +85,34 @@ test('doctor and init offer the lines for a private registry, without its token,
     expect(stdout + stderr).not.toContain('the-own-token');
   }
   expect((await doctor({ sandbox: { allowHosts: ['npm.test'] } })).stdout).toMatch(/^ok +registries/m);
+});
+
+test('it takes the image, the variables and the set-up commands of a dev container, and says what it left', async () => {
+  const text = `\ufeff// The team's container.\r
+{
+  "name": "app", "image": "example.com/team/ci:3", /* pinned */
+  "features": { "ghcr.io/devcontainers/features/go:1": {} },
+  "containerEnv": { "MODE": "a 'b' $c", "PORT": 80, "GONE": "x", "NODE_OPTIONS": "-r x", "TOKEN": "\${localEnv:TOKEN}" },
+  "remoteEnv": { "GONE": null, "PATH": "\${containerEnv:PATH}:\${containerWorkspaceFolder}/$(bin)" },
+  "onCreateCommand": ["echo", "one; two"],
+  "postCreateCommand": { "system": "sudo apt-get install jq", "web": "cd / && echo three", "last": "echo $PWD" },
+  "forwardPorts": [80], "customizations": {},
+}`;
+  const cwd = makeRepo({ '.devcontainer/devcontainer.json': text });
+  const { code, stderr } = await plane.cli(['init'], { cwd, env: withoutPlane() });
+  expect(code, stderr).toBe(0);
+  const { setup, ...rest } = parse(read(cwd));
+  expect(rest).toEqual({ image: 'example.com/team/ci:3', env: { MODE: "a 'b' $c", PORT: '80' } });
+  const env = { PATH: '/bin', METAPROMPT_WORKSPACE: '/w' };
+  expect(execFileSync('/bin/sh', ['-c', `${setup}\necho "$PATH"`], { cwd, env, encoding: 'utf8' })).toBe(
+    `one; two\nthree\n${cwd}\n/bin:/w/$(bin)\n`,
+  );
+  expect(stderr.match(/(?<=^- )[^:]+/gm)).toEqual([
+    ...['containerEnv.NODE_OPTIONS', 'containerEnv.TOKEN', 'postCreateCommand.system'],
+    ...['features', 'forwardPorts, customizations'],
+  ]);
+
+  const broken = makeRepo({ '.devcontainer.json': '{\n"image": }', Makefile: 'test:\n' });
+  expect((await plane.cli(['init'], { cwd: broken, env: withoutPlane() })).stderr).toContain('all of it: line 2');
+  expect(parse(read(broken))).toEqual({ check: 'make test' });
 });

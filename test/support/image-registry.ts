@@ -59,6 +59,7 @@ export function baseLayer() {
     ...programFiles(...glibc),
     ...Object.fromEntries(['bin', 'sbin', 'lib', 'lib64'].map((name) => [name, { link: `usr/${name}` }])),
     ...{ 'usr/sbin': {}, 'usr/lib64': {}, tmp: {}, root: {}, 'var/tmp': {} },
+    'usr/lib/locale/C.utf8': { copy: '/usr/lib/locale/C.utf8' },
     'etc/passwd': 'root:x:0:0:root:/root:/bin/sh\n',
     'etc/group': 'root:x:0:\n',
   });

@@ -1,27 +1,31 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { dirname, isAbsolute, join } from 'node:path';
+import { basename, dirname, isAbsolute, join } from 'node:path';
 import { getOrAdd, pickByName } from '../../../core/collections';
 import type { Config } from '../../../core/config';
 import { Refusal } from '../../../core/errors';
 import {
+  builtInHarness,
   type HarnessFacts,
   harnessesOf,
   isForProxy,
   type LoginMount,
   loginMountsOf,
 } from '../../../core/harnesses/harnesses';
+import { commandPath } from '../../../core/host/bubblewrap';
 import { diskReserveOf } from '../../../core/host/disk';
 import type { Home } from '../../../core/host/home';
 import { findProgram } from '../../../core/host/processes';
 import type { Logger } from '../../../core/log';
 import { endpointsOf, isLoopback } from '../../../core/network/addresses';
-import type { RunnerBoot, SandboxPlan } from '../../../core/protocol/runner';
+import type { ImagePlan, RunnerBoot, SandboxPlan } from '../../../core/protocol/runner';
 import type { Asset } from '../../../core/runs/definition';
 import { usePackageCache } from '../../../services/upkeep/package-caches';
 import type { Vcs } from '../../../vcs';
 import type { Launch } from '../executor';
 import { type CheckoutSettings, readCheckoutSettings } from './checkout-settings';
+import type { RunImages } from './images';
+import { type HarnessProgram, viewOfImage } from './images/view';
 import { findBubblewrap } from './sandbox-check';
 import { setupFolderFor } from './setup-snapshots';
 import { defaultVersionFiles, pathToCall } from './shims';
@@ -38,6 +42,8 @@ export interface LocalOptions {
   distFolder: string;
   /** The conda environment with jj, bubblewrap and socat. */
   toolsFolder: string;
+  /** Installs the conda environment with the programs that runs in an image get, and returns its folder. */
+  imageTools(say: (message: string) => void): Promise<string>;
   planeUrl: string;
   /** Temporal and Postgres. */
   serviceAddresses: string[];
@@ -62,7 +68,11 @@ export class BootBuilder {
     return found && pathToCall(found);
   }
 
-  async bootFor({ run, harness, attempt, launchToken }: Launch, folder: string): Promise<RunnerBoot> {
+  async bootFor(
+    { run, harness, attempt, launchToken }: Launch,
+    folder: string,
+    images?: RunImages,
+  ): Promise<RunnerBoot> {
     const { config, home, vcs, toolsFolder, planeUrl } = this.options;
     const key = `${run.rootRunId} ${run.source?.url}`;
     if (this.checkout?.key !== key) this.checkout = { key, settings: readCheckoutSettings(run.source?.url) };
@@ -71,8 +81,11 @@ export class BootBuilder {
     await repo.loadBase();
     // A workspace that an earlier attempt left may also borrow commits that its agent fetched.
     if (attempt > 1) await repo.history?.restore();
-    const program = this.programOf(harness);
+    const image = images?.own && this.imageFor(harness, images.own);
+    const [name = '', ...args] = harness.command ?? [];
+    const program = image ? image.commands[basename(name)] && commandPath(basename(name)) : this.programOf(harness);
     const harnessEnv = this.options.harnessEnv(harness);
+    const modelUrls = harness.endpoints.flatMap((variable) => harnessEnv[variable] ?? []);
     const logins = loginMountsOf(config, harness.name).map((mount) => ({ ...mount, seen: loginMountOf(mount) }));
     const mounts = [
       ...run.definition.assets.map((asset) => this.mountOf(asset)),
@@ -93,7 +106,7 @@ export class BootBuilder {
       env: config.sandbox.enabled ? this.env : { ...this.env, ...proxyVariables(this.options.env) },
       harnessEnv,
       storedLogins: [...(harness.bundles ?? []), harness.name].map((name) => home.loginFile(name)),
-      command: program ? [program, ...(harness.command?.slice(1) ?? [])] : undefined,
+      command: program ? [program, ...args] : undefined,
       ...(await settings),
       bounds: {
         memoryBytes: config.limits.runMemoryBytes,
@@ -102,13 +115,22 @@ export class BootBuilder {
         reserveBytes: diskReserveOf(home.root, config.limits.diskReserveBytes).reserveBytes,
       },
       sandbox: config.sandbox.enabled
-        ? this.sandboxFor(
-            harness,
-            harness.endpoints.flatMap((name) => harnessEnv[name] ?? []),
-            mounts,
-          )
+        ? { ...this.sandboxFor(harness, modelUrls, mounts), image, serviceImages: images?.services }
         : undefined,
     };
+  }
+
+  private imageFor(harness: HarnessFacts, image: NonNullable<RunImages['own']>): ImagePlan {
+    const { config, distFolder, toolsFolder } = this.options;
+    const bundled = harnessesOf(config).filter(({ name }) => harness.bundles?.includes(name));
+    const programs = [harness, ...bundled].flatMap((each) =>
+      [each.command, each.resumeCommand, each.interactiveCommand].flatMap((command = []): HarnessProgram[] => {
+        const path = this.programOf({ ...each, command });
+        return path ? [{ name: command[0] as string, path, isBuiltIn: !!builtInHarness(each.name)?.agent }] : [];
+      }),
+    );
+    const readable = [distFolder, ...config.sandbox.readable];
+    return viewOfImage(image, { env: this.env, toolsFolder, readable, programs, installations: this.filesOf(harness) });
   }
 
   /** The programs of all of a harness's commands, and the files that their arguments name, such as a script. */
@@ -141,7 +163,12 @@ export class BootBuilder {
     if (process.platform !== 'linux') programs.push(...pathsOf(false));
     const readable = [distFolder, toolsFolder, ...programs, ...config.sandbox.readable];
     // A login may lie in a folder that runs can otherwise read, such as /etc.
-    const secret = [home.root, ...privateFiles, ...pathsOf(true)];
+    const secret = [
+      home.root,
+      ...privateFiles,
+      ...pathsOf(true),
+      ...(config.images.authFile ? [config.images.authFile] : []),
+    ];
     const key = [...programs, ...secret].join();
     const options = { env: this.env, userHome: this.userHome, readable, private: secret };
     const view = getOrAdd(this.views, key, () => viewOfMachine(options));

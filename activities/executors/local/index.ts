@@ -11,6 +11,7 @@ import type { RunRecord } from '../../../core/runs/run';
 import type { Executor, ExecutorPlane, Launch } from '../executor';
 import { BootBuilder, type LocalOptions } from './boot';
 import { checkRoom, keepBallast } from './disk-room';
+import { Images, trimImages } from './images';
 import { killRunner, outcomeOfDead, type Runner, readRunner, runFolder, runIdsIn, writeRunner } from './runners';
 import { SetupSnapshots } from './setup-snapshots';
 import { Spawner } from './spawner';
@@ -33,6 +34,7 @@ export class LocalExecutor implements Executor {
   private readonly spawner: Spawner;
   private readonly trash: Trash;
   private readonly snapshots: SetupSnapshots;
+  private readonly images: Images;
   private readonly watched = new Map<string, WatchedRunner>();
   private plane?: ExecutorPlane;
   private timers: Repeating[] = [];
@@ -45,6 +47,7 @@ export class LocalExecutor implements Executor {
     this.spawner = new Spawner(options);
     this.trash = new Trash(options.home, options.log);
     this.snapshots = new SetupSnapshots(options.home, this.trash);
+    this.images = new Images(options);
   }
 
   whyNotReady(harness: HarnessFacts): string | undefined {
@@ -65,7 +68,9 @@ export class LocalExecutor implements Executor {
     const obstacle = !salvage && this.whyNotReady(harness);
     if (obstacle) throw new Refusal(409, obstacle);
     await checkRoom(home, this.options.config.limits, launch);
-    const boot = await this.bootBuilder.bootFor(launch, runFolder(home, run.id));
+    const say = (text: string): void => void this.plane?.notice(run.id, attempt, text).catch(() => {});
+    const images = salvage ? undefined : await this.images.forRun(run, say);
+    const boot = await this.bootBuilder.bootFor(launch, runFolder(home, run.id), images);
     // A launch that has timed out can still be under way beside its repeat.
     if (!hasRunner()) this.spawnRunner(boot);
   }
@@ -117,6 +122,7 @@ export class LocalExecutor implements Executor {
     for (const runner of runIdsIn(home).flatMap((runId) => readRunner(home, runId) ?? []))
       this.watched.set(runner.runId, { ...runner, adopted: true });
     await this.reportDead();
+    await this.images.store.dropDrafts();
     await this.sweep();
     this.trash.takeLeftovers();
     this.spawner.warmUp();
@@ -127,7 +133,7 @@ export class LocalExecutor implements Executor {
   async close(): Promise<void> {
     this.plane = undefined;
     this.spawner.close();
-    await Promise.all([...this.timers.map((timer) => timer.stop()), this.trash.close()]);
+    await Promise.all([...this.timers.map((timer) => timer.stop()), this.trash.close(), this.images.close()]);
   }
 
   /** Also tries again where a report has failed. */
@@ -149,7 +155,7 @@ export class LocalExecutor implements Executor {
     if (this.watched.get(runner.runId) === runner) this.watched.delete(runner.runId);
   }
 
-  /** Clears up after runs that another worker has ended, drops old setup snapshots, and replaces the ballast. */
+  /** Clears up after runs that another worker has ended, drops old setup snapshots and images, and replaces the ballast. */
   private async sweep(): Promise<void> {
     const { home, config } = this.options;
     keepBallast(home, config.limits);
@@ -162,6 +168,7 @@ export class LocalExecutor implements Executor {
     }
     const { isShort } = diskReserveOf(home.root, config.limits.diskReserveBytes);
     await this.snapshots.sweep(isShort ? 0 : config.retention.setupCacheBytes);
+    await trimImages(config, home);
   }
 
   private remove(runId: string): void {

@@ -49,7 +49,7 @@ const TOOLCHAIN_HOMES: Record<string, string | undefined> = {
 };
 
 /** Each names a file or folder of certificates, which a company's proxy makes necessary. */
-const CERTIFICATES = [
+export const CERTIFICATES = [
   'SSL_CERT_FILE',
   'SSL_CERT_DIR',
   'NODE_EXTRA_CA_CERTS',

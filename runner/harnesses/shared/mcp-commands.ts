@@ -27,7 +27,7 @@ export function commandServers<Entry>(
 
 /** The names of the run's variables, for a CLI that gives a server only those that it is told to. */
 export async function runVariableNames(context: HarnessContext): Promise<string[]> {
-  const argv = [process.execPath, '-p', 'Object.keys(process.env).join(" ")'];
+  const argv = [context.node, '-p', 'Object.keys(process.env).join(" ")'];
   const { stdout } = await outputOf(context, argv, { env: { NODE_OPTIONS: '' }, maxBytes: 1 << 16, timeoutMs: 60_000 });
   return stdout.split(/\s/).filter((name) => /^[A-Za-z_]\w*$/.test(name) && !SHELLS_OWN.includes(name));
 }

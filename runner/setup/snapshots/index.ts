@@ -79,8 +79,7 @@ function keyOf({ context, boot }: SnapshotOptions): string {
   // Nothing waits for a snapshot to reach the disk, so none is trusted after a power cut.
   const machine = [
     readFileSync('/proc/sys/kernel/random/boot_id', 'utf8'),
-    boot.env,
-    tools,
+    boot.sandbox?.image ? [boot.sandbox.image.id, boot.sandbox.image.env] : [boot.env, tools],
     boot.cacheFolder,
     context.paths,
   ];
