@@ -8,7 +8,8 @@ const plane = usePlane({ config: { repos: [{ name: 'team', url: bare, writers: [
 
 test('a swarm claims, lands a tested change, and ends when it is done', async () => {
   // The stand-in node has any image of this form, and a real one only what the tests have built.
-  const image = process.env.REAL_NODE ? 'localhost/metaprompt-runner:test' : 'metaprompt-special:dev';
+  const ofPods = process.env.REAL_NODE ? 'localhost/metaprompt-runner:test' : 'metaprompt-special:dev';
+  const image = plane.namespace ? ofPods : undefined;
   const { id: swarmId } = await plane.call('swarm.start', {
     ...{ name: 'shop', repo: 'team', count: 1, roles: [{ role: 'tester', harness: 'shell' }], image },
     prompt: `set -e; metaprompt call task.claim '{"task":"work"}'; git pull -q

@@ -106,8 +106,8 @@ test("a landing runs the repo's check in the repo's image, and the step's in the
       check: 'test "$(tool)" = two',
       land: true,
     });
-    await expect.poll(async () => (await plane.get(id)).landingId).toBeDefined();
-    return plane.call('repo.landing', { id: (await plane.get(id)).landingId });
+    const [landing] = await plane.call('repo.queue', { runId: id });
+    return plane.call('repo.landing', { id: landing.id });
   };
   const { state, checkRunId } = await land('tool >good');
   expect([state, git(url, ['show', 'main:good'])]).toEqual(['landed', 'two']);
