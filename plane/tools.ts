@@ -7,6 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { IMAGE_PROGRAMS } from '../activities/executors/local/images/tool';
 import { messageOf } from '../core/errors';
+import { syncDisk, syncPath } from '../core/host/durable';
 import { sha256 } from '../core/host/ids';
 import { findProgram } from '../core/host/processes';
 import { tryLock } from './lock';
@@ -94,6 +95,7 @@ async function install(packages: string[], say: (message: string) => void, env: 
         ...packages,
       ];
       await run(micromamba, args, { env });
+      syncDisk(folder);
       writeFileSync(complete, '');
     } catch (error) {
       throw new Error(
@@ -122,6 +124,7 @@ async function fetchMicromamba(cache: string, release = MICROMAMBA_RELEASE): Pro
   mkdirSync(cache, { recursive: true });
   writeFileSync(`${file}.draft`, program);
   chmodSync(`${file}.draft`, 0o755);
+  syncPath(`${file}.draft`);
   renameSync(`${file}.draft`, file);
   return file;
 }

@@ -1,7 +1,8 @@
 import { Refusal } from '../../../core/errors';
 import { type HarnessFacts, whyNoKey } from '../../../core/harnesses/harnesses';
 import { diskReserveOf } from '../../../core/host/disk';
-import { readIfPresent, writePrivate } from '../../../core/host/files';
+import { writeDurably } from '../../../core/host/durable';
+import { readIfPresent } from '../../../core/host/files';
 import { newId } from '../../../core/host/ids';
 import { isAlive } from '../../../core/host/processes';
 import { type Repeating, repeat } from '../../../core/host/repeat';
@@ -42,7 +43,7 @@ export class LocalExecutor implements Executor {
   constructor(private readonly options: LocalOptions) {
     const idFile = options.home.path('host-id');
     this.host = readIfPresent(idFile) || newId('host');
-    writePrivate(idFile, this.host);
+    writeDurably(idFile, this.host);
     this.bootBuilder = new BootBuilder(options);
     this.spawner = new Spawner(options);
     this.trash = new Trash(options.home, options.log);
