@@ -40,7 +40,7 @@ GH := $(HOME)/.cache/metaprompt-test/gh
 $(GH)/bin/gh:
 	micromamba create -y -q -p $(GH) --override-channels -c conda-forge gh
 
-# Unpacked, since installing Debian's package would also set up a service.
+# These two are unpacked, since installing Debian's packages would also set up services.
 PGBOUNCER := $(HOME)/.cache/metaprompt-test/pgbouncer
 $(PGBOUNCER)/bin/pgbouncer:
 	mkdir -p $(@D)
@@ -48,6 +48,13 @@ $(PGBOUNCER)/bin/pgbouncer:
 	cd $(PGBOUNCER) && for package in *.deb; do dpkg -x $$package . && rm $$package; done
 	printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s" "$$@"\n' $(PGBOUNCER)/usr/lib/*-linux-gnu $(PGBOUNCER)/usr/sbin/pgbouncer >$@
 	chmod +x $@
+
+REGISTRY := $(HOME)/.cache/metaprompt-test/docker-registry
+export PATH := $(PATH):$(REGISTRY)/usr/bin
+test-long test-harnesses test-tools test-cluster test-node-long bench: $(REGISTRY)/usr/bin/docker-registry
+$(REGISTRY)/usr/bin/docker-registry:
+	mkdir -p $(REGISTRY)
+	cd $(REGISTRY) && apt-get -qq download docker-registry && dpkg -x *.deb . && rm *.deb
 
 test-long: tools $(PGBOUNCER)/bin/pgbouncer $(OPENSSH)/bin/sshd $(SHELLS)/bin/fish $(GH)/bin/gh
 	PATH="$$PATH:$(OPENSSH)/bin:$(SHELLS)/bin:$(GH)/bin:$(PGBOUNCER)/bin" sh scripts/offline.sh $(BIN)/vitest run --project clock --project long $(ARGS)
