@@ -2,17 +2,18 @@ import { expect, test } from 'vitest';
 import { $ } from '../test/support/expressions';
 import { usePlane } from '../test/support/plane';
 import { median, report, timed } from './report';
+import { untilSucceeded } from './waiting';
 
 const plane = usePlane();
 
 async function ended(tool, args) {
   const { runId } = await plane.call(tool, args);
-  expect(await plane.wait(runId)).toMatchObject({ status: 'succeeded' });
+  await untilSucceeded(plane, runId);
   return runId;
 }
 const run = (agents) => ended('pipeline.run', { harness: 'shell', repo: 'app', agents });
 
-test('an item of a forEach', async () => {
+test('an item of a forEach', { timeout: 1_800_000 }, async () => {
   const perItem = async (count) => {
     const forEach = Array.from({ length: count }, (_, index) => `file${index}`);
     return (await timed(() => run([{ forEach, env: { NAME: $('item') }, prompt: 'echo $NAME >$NAME' }]))) / count;

@@ -3,20 +3,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
 import { postThroughAKill } from '../test/support/busy-party';
-import { ADMIN, BOB, ownPlane } from '../test/support/plane';
+import { BOB, ownPlane } from '../test/support/plane';
 import { costEach, measuredPlane, peakMegabytes } from './cost';
 import { median, report, timed } from './report';
+import { untilSucceeded } from './waiting';
 
 vi.setConfig({ testTimeout: 3 * 3600_000 });
 const sized = (count) => Math.round(count * (process.env.SCALE ?? 1));
 const TEMPORAL_MAX_EVENTS = 51_200;
-
-async function untilSucceeded(plane, runId) {
-  let run;
-  do run = await plane.call('run.wait', { runId, timeoutSeconds: 120 }, ADMIN);
-  while (!run.endedAt);
-  expect(run.status, run.reason).toBe('succeeded');
-}
 
 async function runGraph(plane, agents, args) {
   const { runId } = await plane.call('pipeline.run', { agents, ...args });
