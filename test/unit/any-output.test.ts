@@ -100,6 +100,7 @@ async function play(harness, events, frames, runtime = false) {
     isCallingPlane: () => false,
     paths: { home: 'home', workspace: 'workspace' },
     cwd: 'workspace',
+    node: process.execPath,
     mcpServers: {},
     loginFolders: [],
     shell: { give: (name) => name, run: async () => '', list: async () => [] },
