@@ -1,7 +1,7 @@
 // Runs the examples of today's manual and of 0.1.1's as they are written, in a clone of the sample app, with a scripted model.
 
 import { randomUUID } from 'node:crypto';
-import { cpSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parse as parseYaml } from 'yaml';
@@ -135,6 +135,9 @@ test.each(examples('sh').filter(({ text }) => !OTHER_BLOCKS.test(text)))('$name 
     await shell(await scriptOf(text));
   } finally {
     if (existsSync(restored)) await plane.cli(['down', '--home', restored]);
+    // The two manuals use the same names.
+    for (const path of [restored, join(plane.env.HOME, 'plane.tar.gz')]) rmSync(path, { recursive: true, force: true });
+    for (const [, name] of text.matchAll(/cron create (\w+)/g)) await plane.cli(['cron', 'rm', name]);
   }
 });
 

@@ -43,9 +43,9 @@ test('pipeline, watch and show draw a live tree that fits any window, and plain 
   await expect.poll(() => new Set(small.raw().match(SPINNER)).size).toBeGreaterThan(3);
   await untilScreen(
     small,
-    /^\S run_\w+ +[\d.ms]+ +\$1\.25.*\n├─ \S build .*\n├─ \S a-step-with.*… +[\d.ms]+ +\$1\.25.*\n(.*later.*\n){3}… and 27 more: 27 blocked$/,
+    /^run_\w+: build, [\s\S]*\+28\n\S run_\w+ +[\d.ms]+ +\$1\.25.*\n├─ \S build .*\n├─ \S a-step-with.*… +[\d.ms]+ +\$1\.25.*\n(.*later.*\n){3}… and 27 more: 27 blocked$/,
   );
-  await untilScreen(shown, new RegExp(`^Owner:[^]*\n├─ \\S build +${build.id} [^]*… and \\d+ more`));
+  await untilScreen(shown, new RegExp(`^Title: +build, .*\nOwner:[^]*\n├─ \\S build +${build.id} [^]*… and \\d+ more`));
   shown.type('\x03');
   expect(await shown.exited).toBe(130);
   await untilScreen(shown, /build [\s\S]*The run goes on/);
