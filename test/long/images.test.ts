@@ -185,7 +185,7 @@ test('an image that cannot be had or used fails with its reason, and leaves noth
   const linked = await pushed('linked', { layers: [base, links, through] });
   await succeeds('true', {
     image: linked,
-    services: { idle: { image: linked, run: 'test $(cat /out/file) = inside', ready: ':' } },
+    services: { idle: { image: linked, run: 'sleep 600', ready: 'test $(cat /out/file) = inside' } },
   });
   expect(readdirSync(outside)).toEqual([]);
   for (const { password } of Object.values(logins)) expect(plane.log).not.toContain(password);

@@ -43,6 +43,7 @@ test('items, rounds, a sub-pipeline, and skipped and reused steps are drawn live
   const page = await visit(`runs/${root.id}`, ADMIN);
   await see(page.locator('.node', { hasText: 'each' }), 'for each');
   await plane.open(root.partyId, 'plan');
+  await plane.wait(root.id);
   await see(page.locator('.heading'), 'Succeeded');
 
   await see(page.locator('.node', { hasText: 'each' }), '1 failed');
