@@ -78,7 +78,7 @@ test("both roles start with the chart's own config, users and variables", async 
   const folder = tempFolder('etc');
   writeFileSync(`${folder}/config.json`, dataOf('metaprompt-config')['config.json']);
   writeFileSync(`${folder}/static-users.json`, atob(dataOf('metaprompt-tokens')['static-users.json']));
-  const fromSecret = ({ name, key, optional }) => (optional && !dataOf(name) ? '' : atob(dataOf(name)[key]));
+  const fromSecret = ({ name, key, optional }) => (optional && !dataOf(name)?.[key] ? '' : atob(dataOf(name)[key]));
   // Outside a pod, a kubeconfig takes the place of the mounted token.
   const outside = { KUBECONFIG: await namespace.writeKubeconfig(), METAPROMPT_KUBE_CONTEXT: 'plane', HOME: folder };
 
