@@ -3,14 +3,12 @@ import { rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { runFolder, runIdsIn } from '../activities/executors/local/runners';
 import { syncDisk, writeDurably } from '../core/host/durable';
-import { namesIn, readIfPresent, removeFolder } from '../core/host/files';
+import { pathsIn, readIfPresent, removeFolder } from '../core/host/files';
 import type { Home } from '../core/host/home';
 import { bootId } from '../core/host/processes';
 import { MANIFEST_FILE, SETUPS_FOLDER } from '../core/host/setup-snapshots';
 import { suspectUnlessSynced, syncRunFolders } from '../core/host/synced-runs';
 import { mendMirror } from '../vcs/mend-mirror';
-
-const below = (folder: string): string[] => namesIn(folder).map((name) => join(folder, name));
 
 /** Has the files of stopped runs outlast a restart of the machine, unless one has come between already. */
 export function syncRuns(home: Home): void {
@@ -26,12 +24,12 @@ export async function recoverFromReboot(home: Home): Promise<void> {
   if (last !== undefined) {
     for (const runId of runIdsIn(home)) suspectUnlessSynced(runFolder(home, runId));
     // A snapshot with no manifest is offered to no run, and stays while one has it.
-    for (const snapshot of below(home.path(...SETUPS_FOLDER))
-      .flatMap(below)
-      .flatMap(below))
+    for (const snapshot of pathsIn(home.path(...SETUPS_FOLDER))
+      .flatMap(pathsIn)
+      .flatMap(pathsIn))
       rmSync(join(snapshot, MANIFEST_FILE), { force: true });
     await removeFolder(home.path('cache', 'trees'));
-    for (const gitDir of below(home.path('cache', 'mirrors'))) await mendMirror(gitDir, statSync(file).mtimeMs);
+    for (const gitDir of pathsIn(home.path('cache', 'mirrors'))) await mendMirror(gitDir, statSync(file).mtimeMs);
     syncDisk(home.root);
   }
   writeDurably(file, bootId());

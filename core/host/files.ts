@@ -53,3 +53,8 @@ export async function discardFolder(folder: string, trash: string): Promise<void
   renameSync(folder, aside);
   await removeFolder(aside);
 }
+
+/** As `namesIn`, with the folder before each name. */
+export function pathsIn(folder: string): string[] {
+  return namesIn(folder).map((name) => join(folder, name));
+}

@@ -2,7 +2,7 @@
 import { existsSync, rmdirSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { orUndefined } from '../../../core/errors';
-import { namesIn } from '../../../core/host/files';
+import { namesIn, pathsIn } from '../../../core/host/files';
 import type { Home } from '../../../core/host/home';
 import { sha256 } from '../../../core/host/ids';
 import { MANIFEST_FILE, madeAt, SETUPS_FOLDER, SNAPSHOT_MS, USERS_FOLDER } from '../../../core/host/setup-snapshots';
@@ -37,14 +37,13 @@ export class SetupSnapshots {
 
   /** Withdraws those that are old, or beyond `maxBytes`, and deletes each such one once no run has it. */
   async sweep(maxBytes: number): Promise<void> {
-    const below = (folder: string): string[] => namesIn(folder).map((name) => join(folder, name));
-    const scopes = below(this.home.path(...SETUPS_FOLDER));
-    const keys = scopes.flatMap(below);
+    const scopes = pathsIn(this.home.path(...SETUPS_FOLDER));
+    const keys = scopes.flatMap(pathsIn);
     const timeOf = (snapshot: string): number => madeAt(basename(snapshot));
     const sizes = new Map<string, number>();
     const counts = new Map<string, number>();
     let total = 0;
-    for (const snapshot of keys.flatMap(below).sort((a, b) => timeOf(b) - timeOf(a))) {
+    for (const snapshot of keys.flatMap(pathsIn).sort((a, b) => timeOf(b) - timeOf(a))) {
       const manifest = join(snapshot, MANIFEST_FILE);
       if (existsSync(manifest)) {
         const size = this.sizes.get(snapshot) ?? (await bytesIn(snapshot));

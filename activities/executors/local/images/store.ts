@@ -7,7 +7,7 @@
 import { existsSync, mkdirSync, renameSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { orUndefined } from '../../../../core/errors';
-import { discardFolder, namesIn, readJson, removeFolder, writeJson } from '../../../../core/host/files';
+import { discardFolder, namesIn, pathsIn, readJson, removeFolder, writeJson } from '../../../../core/host/files';
 import type { Home } from '../../../../core/host/home';
 import { newId, sha256 } from '../../../../core/host/ids';
 import type { ImageSettings, UnpackedImage } from '../../../../core/protocol/runner';
@@ -82,10 +82,9 @@ export class ImageStore {
     maxBytes: number;
     dryRun?: boolean;
   }): Promise<number> {
-    const below = (folder: string): string[] => namesIn(folder).map((name) => join(folder, name));
     const usedAt = (folder: string): number => changedAt(join(folder, RECORD));
     let [total, count] = [0, 0];
-    for (const folder of below(this.path('roots')).sort((a, b) => usedAt(b) - usedAt(a))) {
+    for (const folder of pathsIn(this.path('roots')).sort((a, b) => usedAt(b) - usedAt(a))) {
       const users = join(folder, 'users');
       const isRecent = usedAt(folder) > Date.now() - NEW_MS;
       const gone = namesIn(users).filter((runId) => !isRecent && !existsSync(runFolder(this.home, runId)));
@@ -98,7 +97,7 @@ export class ImageStore {
         if (!dryRun) await discardFolder(folder, this.home.path('trash'));
       }
     }
-    for (const file of dryRun ? [] : below(this.path('names')))
+    for (const file of dryRun ? [] : pathsIn(this.path('names')))
       if (changedAt(file) < idleSince) rmSync(file, { force: true });
     return count;
   }
