@@ -70,6 +70,7 @@ test('shellcheck finds nothing in the scripts', async () => {
     'scripts/cluster-smoke.sh',
     'helm/files/*.sh',
     'docker/toolbox/*.sh',
+    'test/images/rig/stand-ins/*.sh',
     'test/*/rig/*.sh',
     'test/node/rig/guest/init',
   ];

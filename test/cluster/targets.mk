@@ -36,8 +36,10 @@ test-images: cluster-tools
 	$(BUILD_IMAGES) plane runner claude-code codex opencode gemini cursor agentcore session agents
 	sh scripts/offline.sh $(BIN)/vitest run --config test/images/vitest.config.ts $(ARGS)
 
+NODE_IMAGES := plane runner claude-code derived team postgres temporal
 test-node-long: cluster-tools
-	WITH_PLANE_IMAGE=yes $(WITH_CLUSTER) --real-node $(CLUSTER_TESTS) --project node --project node-long $(ARGS)
+	$(BUILD_IMAGES) $(NODE_IMAGES)
+	BUILT_IMAGES="$(NODE_IMAGES)" $(WITH_CLUSTER) --real-node $(CLUSTER_TESTS) --project node --project node-long $(ARGS)
 
 k3s-up:
 	scripts/k3s-up.sh

@@ -26,7 +26,7 @@ export default defineConfig({
     projects: [
       project('cluster', ['test/{cluster,executor}/**/*.test.ts'], 60_000),
       project('node', ['test/node/runs.test.ts'], 180_000, alone),
-      project('node-long', ['test/node/chart.test.ts'], 600_000, alone),
+      project('node-long', ['test/node/{chart,images}.test.ts'], 600_000, alone),
       project('bench', ['test/cluster/*.bench.ts'], 300_000, alone),
     ],
   },

@@ -1,56 +1,33 @@
-// The chart's own gateway and worker pods on a real node. With no images of Postgres and Temporal to
-// pull, those two are processes outside the guest, and the chart is told of them as outside services.
-import { once } from 'node:events';
-import { connect, createServer } from 'node:net';
+// The whole chart on a real node: the Dockerfile's images, and stand-ins for those of PostgreSQL and Temporal.
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { CHART, Namespace, nameOf, program } from '../cluster/kube';
 import { TOP } from '../support/cli';
-import { outsideServices, TestPlane } from '../support/plane';
+import { TestPlane } from '../support/plane';
 
-const { HOST_IP } = process.env;
 const plane = new TestPlane();
 let namespace;
 let install;
 
-/** Offers a port of loopback at the address that pods can reach. */
-async function expose(port) {
-  const server = createServer((inner) => {
-    const outer = connect(port, '127.0.0.1');
-    for (const [from, to] of [
-      [inner, outer],
-      [outer, inner],
-    ])
-      from
-        .setNoDelay()
-        .on('error', () => to.destroy())
-        .pipe(to);
-  });
-  await once(server.listen(0, HOST_IP).unref(), 'listening');
-  return `${HOST_IP}:${server.address().port}`;
-}
-
-const planePods = () => namespace.get('pods', 'app.kubernetes.io/name=metaprompt');
+const planePods = () => namespace.get('pods', 'app.kubernetes.io/component in (gateway, worker)');
 
 beforeAll(async () => {
-  const { DATABASE_URL, TEMPORAL_ADDRESS, ...temporalKey } = await outsideServices();
-  const database = new URL(DATABASE_URL);
-  database.host = await expose(Number(database.port));
+  const [postgres, temporal] = ['postgres', 'temporal'].map((name) => `localhost/metaprompt-${name}:test`);
   const values = {
     image: { registry: 'localhost', tag: 'test' },
     // As much of the emulated processor as leaves room for their successors in an upgrade.
     mcp: { resources: { requests: { cpu: '250m' } } },
-    worker: { resources: { requests: { cpu: '500m' } } },
-    plane: { env: Object.entries(temporalKey).map(([name, value]) => ({ name, value })) },
-    memory: { enabled: false, url: database.href },
-    temporal: { enabled: false, address: await expose(Number(TEMPORAL_ADDRESS.split(':')[1])) },
+    worker: { resources: { requests: { cpu: '250m', memory: '256Mi' } } },
+    memory: { postgres: { image: postgres } },
+    temporal: { image: temporal, toolsImage: temporal, namespace: 'shop', ui: { enabled: false } },
   };
   namespace = await Namespace.create('restricted');
   install = (more) =>
-    namespace.install({ ...values, ...more }, '-f', `${CHART}/values-k3s.yaml`, '--wait', '--timeout', '8m');
+    namespace.install({ ...values, ...more }, '-f', `${CHART}/values-k3s.yaml`, '--wait', '--timeout', '20m');
   await install();
-  const [service] = await namespace.get('services');
+  const [service] = await namespace.get('services', 'app.kubernetes.io/component=gateway');
   Object.assign(plane, { host: service.spec.clusterIP, port: 3333 });
+  return () => program('helm', ['uninstall', 'metaprompt', '-n', namespace.name]);
 });
 
 test('the smoke test passes', async () => {
@@ -91,7 +68,16 @@ test('a graph survives the SIGKILL of the gateway and the worker, and then an up
 
   // The exec session dies with the container, so its own exit code says nothing.
   for (const { metadata } of await planePods())
-    await namespace.kubectl('exec', metadata.name, '--', 'killall', '-KILL', 'node').catch(() => {});
+    await namespace
+      .kubectl(
+        'exec',
+        metadata.name,
+        '--',
+        'sh',
+        '-c',
+        'kill -KILL $(grep -la dist/cli.mj[s] /proc/[0-9]*/cmdline | cut -d/ -f3)',
+      )
+      .catch(() => {});
   // By count, since the kubelet may have collected the dead container, and its exit code with it.
   const states = async () =>
     (await planePods())

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
-# Sourced. With no registry to pull a base from, packs images out of this machine's own programs, in
-# the Dockerfile's layout, as the OCI archive $run/images.tar.
+# Sourced. Writes the guest's images as the OCI archive $run/images.tar: those that BUILT_IMAGES names, or
+# else a small runner's image, packed out of this machine's own programs in the Dockerfile's layout.
 layout=$run/images
 mkdir -p "$layout/blobs/sha256"
 
@@ -40,30 +40,31 @@ install -D /dev/stdin "$root/etc/passwd" <<<$'root:x:0:0::/root:/bin/sh\nnode:x:
 busybox_layer=$(layer "$root")
 image pause '["/bin/sleep", "inf"]' "$busybox_layer"
 
-install -D "$(node -p process.execPath)" "$root/usr/local/bin/node"
-install -D "$(node "$repo/dist/cli.mjs" install-tools)/bin/jj" "$root/usr/local/bin/jj"
-install -D /usr/bin/git "$root/usr/bin/git"
-install -D /bin/bash "$root/usr/bin/bash"
-install -D -t "$root/usr/lib/git-core" /usr/lib/git-core/git-remote-http
-for name in git git-upload-pack; do ln -s /usr/bin/git "$root/usr/lib/git-core/$name"; done
-ln -s /bin/env "$root/usr/bin/env"
-mkdir -p "$root/opt/metaprompt" "$root/usr/share/git-core/templates"
-cp -r "$repo"/{dist,package.json} "$root/opt/metaprompt/"
-ln -s /opt/metaprompt/dist/cli.mjs "$root/usr/local/bin/metaprompt"
-add_libraries "$root" "$root"/usr/local/bin/{node,jj} /bin/bash /usr/bin/git /usr/lib/git-core/git-remote-http
-runner_layer=$(layer "$root")
-image metaprompt-runner '[]' "$busybox_layer" "$runner_layer"
+pack_runner() {
+  install -D "$(node -p process.execPath)" "$root/usr/local/bin/node"
+  install -D "$(node "$repo/dist/cli.mjs" install-tools)/bin/jj" "$root/usr/local/bin/jj"
+  install -D /usr/bin/git "$root/usr/bin/git"
+  install -D /bin/bash "$root/usr/bin/bash"
+  install -D -t "$root/usr/lib/git-core" /usr/lib/git-core/git-remote-http
+  for name in git git-upload-pack; do ln -s /usr/bin/git "$root/usr/lib/git-core/$name"; done
+  ln -s /bin/env "$root/usr/bin/env"
+  mkdir -p "$root/opt/metaprompt" "$root/usr/share/git-core/templates"
+  cp -r "$repo"/{dist,package.json} "$root/opt/metaprompt/"
+  ln -s /opt/metaprompt/dist/cli.mjs "$root/usr/local/bin/metaprompt"
+  add_libraries "$root" "$root"/usr/local/bin/{node,jj} /bin/bash /usr/bin/git /usr/lib/git-core/git-remote-http
+  runner_layer=$(layer "$root")
+  image metaprompt-runner '[]' "$busybox_layer" "$runner_layer"
+}
 
-if [ -n "${WITH_PLANE_IMAGE:-}" ]; then
-  mkdir -p "$root/opt/metaprompt"
-  # Less what only builds workflows, or is for another platform, or is never run.
-  (cd "$repo" && npm ls --omit=dev --all --parseable | tail -n +2 | xargs realpath -s --relative-to=. |
-    tar -c --exclude='*.map' --exclude='*.ts' --exclude='*.md' --exclude=sdk-core --exclude='releases/aarch64-*' \
-      --exclude='releases/*-darwin' --exclude='releases/*-msvc' --exclude='*-musl' -T -) | tar -xC "$root/opt/metaprompt"
-  mapfile -t addons < <(find "$root" -name '*.node')
-  add_libraries "$root" "${addons[@]}"
-  image metaprompt-plane '[]' "$busybox_layer" "$runner_layer" "$(layer "$root")"
-fi
+add_built() { # TARGET, of test/images/rig/build.sh
+  local name=localhost/metaprompt-$1:test
+  "$repo/test/images/rig/buildah.sh" push --quiet --disable-compression "$name" "oci:$layout:$1"
+  jq --arg target "$1" --arg name "$name" '.manifests[] | select(.annotations["org.opencontainers.image.ref.name"] == $target)
+    | .annotations = {"io.containerd.image.name": $name}' "$layout/index.json" >>"$run/manifests"
+}
+
+for target in ${BUILT_IMAGES:-}; do add_built "$target"; done
+[ -n "${BUILT_IMAGES:-}" ] || pack_runner
 
 jq -s '{schemaVersion: 2, manifests: .}' "$run/manifests" >"$layout/index.json"
 echo '{"imageLayoutVersion":"1.0.0"}' >"$layout/oci-layout"

@@ -28,7 +28,7 @@ TMPDIR=$run qemu-system-x86_64 -accel tcg,thread=single -smp 2 -m 4G \
 await_guest() {
   printf '. {\n bind %s\n kubernetes cluster.local {\n  kubeconfig %s test\n }\n}\n' "$HOST_IP" "$KUBECONFIG" >"$run/Corefile"
   coredns -conf "$run/Corefile" &>"$run/coredns.log" &
-  await "images" 600 grep -q 'guest: images imported' "$run/console.log"
+  await "images" 2400 grep -q 'guest: images imported' "$run/console.log"
   await "node" 300 kubectl wait node/guest --for condition=Ready --timeout 60s
   await "Services" 120 curl -fsm 1 --cacert "$run/ca.crt" https://10.96.0.1/readyz
 }
