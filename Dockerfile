@@ -128,6 +128,9 @@ COPY --from=gemini-cli /opt/cli /opt/cli
 COPY --from=cursor-cli /opt/cli /opt/cli
 
 FROM session AS agents
+USER root
+RUN apt-get update && apt-get install -y --no-install-recommends skopeo umoci && rm -rf /var/lib/apt/lists/*
+USER 1000:1000
 COPY --from=dependencies /opt/metaprompt/node_modules /opt/metaprompt/node_modules
 COPY --from=tools /opt/tools /opt/tools
 ENV METAPROMPT_HOME=/var/lib/metaprompt METAPROMPT_CACHE=/opt/tools
