@@ -13,7 +13,7 @@ import { outageSetting } from '../release/outage';
 import { savedReleases, startNeighbours } from '../release/saved';
 import { TOP } from '../support/cli';
 import { git } from '../support/git';
-import { sql, startPlane } from '../support/plane';
+import { ownPlane, sql, startPlane } from '../support/plane';
 
 const releases = savedReleases();
 Runtime.install({
@@ -47,23 +47,29 @@ async function restored(backup) {
   return plane;
 }
 
+/** Runs `pg_restore` on a backup's dump. */
+function pgRestore(backup, args, env = {}) {
+  const script = 'backup=$1; shift; tar -xzOf "$backup" ./postgres.dump | "$0/bin/pg_restore" "$@"';
+  const options = { env: { ...process.env, ...env }, maxBuffer: 1 << 28, encoding: 'utf8' };
+  return execFileSync('sh', ['-c', script, installedTools(process.env), backup, ...args], options);
+}
+
 /** How many rows each table has in a backup's dump. */
 function rowCountsOf(backup) {
-  const script = 'tar -xzOf "$1" ./postgres.dump | "$2/bin/pg_restore" --data-only --file -';
-  const dump = execFileSync('sh', ['-c', script, 'sh', backup, installedTools(process.env)], { maxBuffer: 1 << 28 });
-  const tables = dump.toString().matchAll(/^COPY public\.(\w+) .*\n((?:.*\n)*?)\\\.$/gm);
+  const tables = pgRestore(backup, ['--data-only', '--file', '-']).matchAll(
+    /^COPY public\.(\w+) .*\n((?:.*\n)*?)\\\.$/gm,
+  );
   return [...tables].map(([, table, rows]) => [table, rows.split('\n').length - 1]);
 }
 
 /** Tables whose rows go as their work is done. */
 const QUEUES = ['outbox'];
 
-/** No row has gone, and each run's record, log and work can be read. */
-async function expectWhole(plane, backup) {
-  const counts = rowCountsOf(backup).filter(([table]) => !QUEUES.includes(table));
-  expect(Object.fromEntries(counts).runs).toBeGreaterThan(5);
-  for (const [table, count] of counts)
-    expect.soft((await plane.sql(`select from ${table}`)).length, table).toBeGreaterThanOrEqual(count);
+/** Each saved run's record, log and work can be read. */
+async function expectReadable(plane, backup) {
+  expect((await plane.sql('select from runs')).length).toBeGreaterThanOrEqual(
+    Object.fromEntries(rowCountsOf(backup)).runs,
+  );
   for (const { id, snapshot_id } of await plane.sql('select id, snapshot_id from runs where ended_at is not null')) {
     await Promise.all([plane.get(id), plane.lines(id)]);
     if (snapshot_id) expect(await plane.patch(id)).toBeTypeOf('string');
@@ -103,13 +109,27 @@ describe.each(releases)('release $version', ({ histories, backup, facts }) => {
     expect(await strays(histories().filter((saved) => !isStartedAgain(saved)))).toEqual([]);
   });
 
+  // On a gateway alone, since a worker would delete the rows that have expired since the release was saved.
+  test('the migrations keep every row of its database', async () => {
+    const gateway = await ownPlane({ args: ['--role', 'gateway'], start: false });
+    const { hostname, port, username, password, pathname } = new URL(gateway.env.DATABASE_URL);
+    const login = { PGHOST: hostname, PGPORT: port, PGUSER: username, PGPASSWORD: password };
+    pgRestore(backup, ['--exit-on-error', '--dbname', pathname.slice(1)], login);
+    await gateway.up();
+    expect(await gateway.sql(SCHEMA)).toEqual(await sql(inject('services').databaseUrl, SCHEMA));
+    const counts = rowCountsOf(backup).filter(([table]) => !QUEUES.includes(table));
+    expect(Object.fromEntries(counts).runs).toBeGreaterThan(5);
+    for (const [table, count] of counts)
+      expect.soft((await gateway.sql(`select from ${table}`)).length, table).toBeGreaterThanOrEqual(count);
+  });
+
   test('its database and home open, and its runs in flight finish', async () => {
     expect(POSTGRES_MAJOR, 'its postgres/ folder would no longer open').toBe(facts.postgres);
     const plane = await restored(backup);
     const { upstream, posts } = await startNeighbours(plane.home);
     git(upstream, ['branch', 'told/go', 'main']);
     await plane.up();
-    await expectWhole(plane, backup);
+    await expectReadable(plane, backup);
 
     const found = await plane.call('run.list', { search: 'first turn' });
     expect(found.map(({ id }) => id)).toContain(facts.finished);
