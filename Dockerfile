@@ -35,8 +35,9 @@ RUN --mount=type=cache,target=/root/.npm npm ci --omit=dev --ignore-scripts --no
   && rm -rf node_modules/@temporalio/core-bridge/sdk-core \
   && find node_modules/@temporalio/core-bridge/releases -mindepth 1 -maxdepth 1 ! -name "$(uname -m)-unknown-linux-gnu" -exec rm -r {} +
 
-# The programs that the plane pins, for the sandbox of the agents target.
+# The programs that the plane pins, for the agents target. With skopeo and umoci it also installs those for images.
 FROM installer AS tools
+RUN apt-get update && apt-get install -y --no-install-recommends skopeo umoci
 COPY --from=build /opt/metaprompt/package.json /opt/metaprompt/
 COPY --from=build /opt/metaprompt/dist /opt/metaprompt/dist
 COPY --from=dependencies /opt/metaprompt/node_modules /opt/metaprompt/node_modules

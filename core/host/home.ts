@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 
-/** Where a plane keeps what. docs/configuration.md describes each entry. */
+/** Where a plane keeps what. docs/configuration.md describes the entries that users need. */
 export class Home {
   readonly root: string;
 
