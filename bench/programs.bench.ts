@@ -16,7 +16,12 @@ const run = (agents) => ended('pipeline.run', { harness: 'shell', repo: 'app', a
 test('an item of a forEach', { timeout: 1_800_000 }, async () => {
   const perItem = async (count) => {
     const forEach = Array.from({ length: count }, (_, index) => `file${index}`);
-    return (await timed(() => run([{ forEach, env: { NAME: $('item') }, prompt: 'echo $NAME >$NAME' }]))) / count;
+    let runId;
+    const time = await timed(
+      async () => (runId = await run([{ forEach, env: { NAME: $('item') }, prompt: 'echo $NAME >$NAME' }])),
+    );
+    expect((await plane.patch(runId)).match(/^\+file\d+$/gm).sort()).toEqual(forEach.map((name) => `+${name}`).sort());
+    return time / count;
   };
   await perItem(20);
   const [before, value, after] = [await perItem(100), await perItem(1000), await perItem(100)];

@@ -15,6 +15,7 @@ import { linkedPack, thinPack } from './thin-pack';
 
 const MAX_PREPARED_BYTES = 1 << 20;
 const PREPARED_MS = 2000;
+const PACKS_PER_INDEX = 32;
 
 function snapshotRef(id: string): string {
   return `refs/snapshots/${id}`;
@@ -75,9 +76,13 @@ export class TreeRepo {
       mkdirSync(refs);
     }
     if (ids.every((id) => existsSync(join(refs, id)))) return;
-    for (const snapshot of await this.store.lineage(ids, readdirSync(refs))) {
+    const known = readdirSync(refs);
+    let packs = known.length;
+    for (const snapshot of await this.store.lineage(ids, known)) {
       await git(this.gitDir, ['index-pack', '--stdin', '--fix-thin'], { input: this.store.readPack(snapshot.id) });
       this.markLoaded(snapshot);
+      // Without this index every git command opens each pack. A lock that a killed git left only costs that time.
+      if (++packs % PACKS_PER_INDEX === 0) await git(this.gitDir, ['multi-pack-index', 'write'], { allow: [128] });
     }
   }
 
