@@ -2,30 +2,33 @@
 import { Refusal } from '../../core/errors';
 import { newId } from '../../core/host/ids';
 import { stableJson } from '../../core/json';
-import { essenceOf } from '../../core/pipelines/changes';
+import { changeBetween, essenceOf } from '../../core/pipelines/changes';
 import { gatesToKeep } from '../../core/pipelines/rerun';
 import { asLaunched } from '../../core/runs/fallback';
 import { type FinalStatus, labelOf, type RunRecord } from '../../core/runs/run';
 import type { Gate } from '../../core/verdicts/gates';
 import { treesOf } from '../../services/runs/trees';
 import type { Queryable, Transaction } from '../../store/database';
-import { findLastChild, findMends, findToldOf } from '../../store/pipelines/programs';
+import { findLastChild, findMends, findProgram, findToldOf } from '../../store/pipelines/programs';
 import { copySnapshot, findSnapshot, setStartSnapshot } from '../../store/repos/snapshots';
 import { type Ending, updateRun } from '../../store/runs/changes';
 import { copyConversation } from '../../store/runs/checkpoints';
-import { findFamily } from '../../store/runs/gates';
+import { findFamily, findGates } from '../../store/runs/gates';
 import { appendSystemLine } from '../../store/runs/logs';
 import { copyQuestion, findQuestion, type Question } from '../../store/runs/questions';
-import { findOutputs, findRun, getPrompt, getRun, setOutput } from '../../store/runs/runs';
+import { findOutputs, findRun, findRuns, getPrompt, getRun, setOutput } from '../../store/runs/runs';
 import { git } from '../../vcs/git';
 import type { ActivityContext } from '../context';
 import { mergeWork, startingPoint } from '../runs/work';
+import { readValues } from './values';
 
 /** A result that a step takes in place of running. */
 export interface Reusable {
   from: RunRecord;
   isStandIn: boolean;
   gates?: Gate[];
+  /** The run whose output the step gives, if that is not `from`. */
+  outputOf?: string;
   startSnapshotId?: string;
   /** With which a person sent the work back, so that the step never started. */
   rejection?: Question;
@@ -41,12 +44,14 @@ export async function findReusable(
   const { database } = context;
   const { of, standIn } = run.step?.rerun ?? {};
   if (standIn) return takeStandIn(context, run, standIn);
-  // A step with others inside it leaves the question to each of those.
-  const isLeaf = run.kind === 'job' || run.step?.construct === 'approval';
-  const old = of && (isLeaf || run.definition.approval) ? await findRun(database, of) : undefined;
-  const rejection = old && (await rejectionOf(database, old));
-  if (!old || !(rejection || (isLeaf && old.startedAt))) return undefined;
+  const old = of && (await findRun(database, of));
+  if (!old) return undefined;
+  const rejection = await rejectionOf(database, old);
   const mendId = old.status === 'succeeded' ? undefined : (await findMends(database, [old.id])).get(old.id);
+  // A step with others inside it leaves the question to each of those, unless a follow-up has mended it as a whole.
+  const isLeaf = run.kind === 'job' || run.step?.construct === 'approval';
+  const isWhole = isLeaf || (!!(mendId || old.step?.isStandIn) && (await isSameInside(database, run, old)));
+  if (!(rejection || (isWhole && old.startedAt))) return undefined;
   if (old.status !== 'succeeded' && !mendId) {
     // The later rounds are built on this end, and would be lost with another.
     const stands = (rejection || old.status === 'failed') && (await isInEarlierRound(database, old));
@@ -70,8 +75,20 @@ export async function findReusable(
   const snapshotId = copyId && start && !isSameCommit ? await graft(context, run, copyId, start.id) : copyId;
   const isStandIn = !!mendId || !!old.step?.isStandIn;
   const family = await findFamily(database, { ...old, after: [], step: undefined });
-  const gates = gatesToKeep(old, family, context.config.limits);
-  return { from, isStandIn, gates, startSnapshotId: start?.id, ending: endingOf(from, snapshotId ?? start?.id) };
+  const { limits } = context.config;
+  const gates = mendId && !isLeaf ? await findGates(database, from, limits) : gatesToKeep(old, family, limits);
+  const ending = endingOf(from, snapshotId ?? start?.id);
+  return { from, isStandIn, gates, outputOf: isLeaf ? undefined : old.id, startSnapshotId: start?.id, ending };
+}
+
+/** Whether the steps inside `run` are defined and filled in as those inside `old` were, and the rerun names none of them. */
+async function isSameInside(db: Queryable, run: RunRecord, old: RunRecord): Promise<boolean> {
+  const { from = [], use = {} } = run.step?.rerun ?? {};
+  const named = await findRuns(db, [...from, ...Object.keys(use)]);
+  const [now, then] = await Promise.all([findProgram(db, run.id), findProgram(db, old.id)]);
+  if (!now || !then || named.some(({ ancestors }) => ancestors.includes(old.id))) return false;
+  const [values, oldValues] = await Promise.all([readValues(db, now.scope), readValues(db, then.scope)]);
+  return !changeBetween(then.template, now.template) && stableJson(values) === stableJson(oldValues);
 }
 
 async function rejectionOf(db: Queryable, { id, definition, status, step }: RunRecord): Promise<Question | undefined> {
@@ -158,9 +175,9 @@ async function graft(
 export async function takeResult(
   transaction: Transaction,
   run: RunRecord,
-  { from, isStandIn, gates, startSnapshotId, rejection }: Reusable,
+  { from, isStandIn, gates, outputOf = from.id, startSnapshotId, rejection }: Reusable,
 ): Promise<RunRecord> {
-  const output = (await findOutputs(transaction, [from.id])).get(from.id);
+  const output = (await findOutputs(transaction, [outputOf])).get(outputOf);
   if (output !== undefined) await setOutput(transaction, run.id, JSON.stringify(output));
   if (startSnapshotId) await setStartSnapshot(transaction, run.id, startSnapshotId);
   if (rejection) await copyQuestion(transaction, rejection.id, run.id);

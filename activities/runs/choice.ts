@@ -5,7 +5,7 @@ import { listed } from '../../core/text';
 import { findSnapshot } from '../../store/repos/snapshots';
 import { requestKill, updateRun } from '../../store/runs/changes';
 import { findPauses } from '../../store/runs/pauses';
-import { findOutputs, findRuns, setOutput } from '../../store/runs/runs';
+import { findOutputs, findRun, findRuns, setOutput } from '../../store/runs/runs';
 import { git } from '../../vcs/git';
 import type { ActivityContext } from '../context';
 import { recordEnding } from './finish';
@@ -41,12 +41,16 @@ export async function finishChoice(context: ActivityContext, run: RunRecord, rul
   const judge = before.find(({ origin, skipped }) => origin.kind === 'judge' && !skipped);
   const verdict = outputs.get(judge?.id ?? '') as { winner: string; reason?: string } | undefined;
   const judged = passed.find((one) => labelOf(one) === verdict?.winner);
-  const pauses = await findPauses(database, run.after);
-  const measure = async (one: RunRecord): Promise<RunRecord & Contender> => ({
-    ...one,
-    holds: holdsOf(pauses.get(one.id), one.endedAt),
-    changedLines: rule === 'smallest' ? await changedLines(context, one) : 0,
-  });
+  const measure = async (one: RunRecord): Promise<RunRecord & Contender> => {
+    // A reused candidate took no time or money, so it is measured by the run that did its work.
+    const { id, usage, startedAt, endedAt } =
+      (one.step?.reusedFrom && (await findRun(database, one.step.reusedFrom))) || one;
+    return {
+      ...{ ...one, usage, startedAt, endedAt },
+      holds: holdsOf((await findPauses(database, [id])).get(id), endedAt),
+      changedLines: rule === 'smallest' ? await changedLines(context, one) : 0,
+    };
+  };
   const winner = judged ?? (pickBy(rule, await Promise.all(passed.map(measure))) as RunRecord);
   const why = judged
     ? `by the judge${verdict?.reason ? `: ${verdict.reason}` : ''}`

@@ -40,7 +40,7 @@ export async function loadGraph({ database, config }: ActivityContext, groupId: 
     construct === 'forEach' && steps[0]?.kind === PIPELINE ? config.limits.maxParallelPerParent : undefined;
   return {
     ...{ owner, rootRunId, parentRunId, nodes, pipeline: pipelineName(parent, steps) },
-    maxParallel: maxParallel ?? window,
+    maxParallel: maxParallel && window ? Math.min(maxParallel, window) : (maxParallel ?? window),
     isLoop: construct === 'loop' || undefined,
   };
 }

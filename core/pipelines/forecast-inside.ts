@@ -21,12 +21,18 @@ function versionsOf(run: RunRecord, around: Versions): Versions {
   return around.map((template) => stepsInside(template).find(({ id }) => isItem || id === labelOf(run))) as Versions;
 }
 
+/** The ids of the runs that have one inside them which the rerun names. */
+export function aroundOrders(within: readonly RunRecord[], { from, use }: Orders): Set<string> {
+  return new Set(within.flatMap(({ id, ancestors }) => (from.has(id) || use.has(id) ? ancestors : [])));
+}
+
 /** `within` has the old pipeline's runs, each after its parent. A run that is reused whole stands for those inside it. */
 export function forecastInside(
   within: readonly RunRecord[],
   orders: Orders,
 ): (step: RunRecord, ...versions: Versions) => Forecast[] {
   const paths = pathsOf(within);
+  const withOrdersInside = aroundOrders(within, orders);
   const children = new Map<string | undefined, RunRecord[]>();
   for (const run of within) getOrAdd(children, run.parentRunId, () => []).push(run);
 
@@ -35,11 +41,13 @@ export function forecastInside(
     if (standIn) return { action: 'use', why: `${standIn} stands in for it` };
     if (orders.from.has(run.id)) return { action: 'run', why: 'you asked for it' };
     if (open.length) return { action: 'maybe', why: `it comes after ${listed(open, 3)}` };
+    const isMended = mend && run.step?.construct !== 'round' && !withOrdersInside.has(run.id);
+    if (isMended && !changeBetween(...versions))
+      return { action: 'use', why: `its follow-up ${mend} stands in for it` };
     const inside = lookInside(run, versions, isInEarlierRound);
     if (inside.some(({ action }) => action !== 'reuse')) return { action: 'run', why: 'in part', inside };
     const change = inside.length || run.skipped ? ownChangeBetween(...versions) : changeBetween(...versions);
     if (change) return { action: run.skipped ? 'maybe' : 'run', why: `its ${change} has changed` };
-    if (mend) return { action: 'use', why: `its follow-up ${mend} stands in for it` };
     if (run.status === 'succeeded' || run.skipped || isInEarlierRound)
       return { action: 'reuse', why: 'nothing has changed', ...savedBy(run) };
     const why = run.startedAt ? `it ended as ${run.status}` : 'it never started';

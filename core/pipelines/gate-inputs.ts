@@ -7,8 +7,8 @@ import { ownInputs } from './template';
 
 /** A pipeline's definition once its inputs are known. Its final check goes without a variable that needs more, such as an item. */
 export function withInputs(definition: StepDefinition, inputs: Inputs): StepDefinition {
-  const { finalGate, gateEnv = {} } = definition;
-  const env = { ...finalGate?.env };
+  const { finalGate, fallbackGate, gateEnv = {} } = definition;
+  const env = { ...(finalGate ?? fallbackGate)?.env };
   for (const [name, template] of Object.entries(gateEnv)) {
     try {
       env[name] = fill(template, { inputs }, MAX.commandBytes);
@@ -17,5 +17,10 @@ export function withInputs(definition: StepDefinition, inputs: Inputs): StepDefi
       delete env[name];
     }
   }
-  return { ...definition, with: ownInputs(inputs), finalGate: finalGate && { ...finalGate, env } };
+  return {
+    ...definition,
+    with: ownInputs(inputs),
+    finalGate: finalGate && { ...finalGate, env },
+    fallbackGate: fallbackGate && { ...fallbackGate, env },
+  };
 }

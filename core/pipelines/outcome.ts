@@ -42,10 +42,11 @@ export function outcomeOf(run: RunRecord, steps: readonly RunRecord[]): Outcome 
 /** A `forEach` gives the list of its items' outputs, and other steps give theirs by name. `steps` are a loop's last round. */
 export function gatherOutputs(
   construct: Construct | undefined,
-  steps: readonly Pick<RunRecord, 'id' | 'spawnKey' | 'origin'>[],
+  steps: readonly Pick<RunRecord, 'id' | 'spawnKey' | 'origin' | 'status'>[],
   outputs: ReadonlyMap<string, unknown>,
 ): unknown {
-  if (construct?.kind === 'forEach') return steps.map(({ id }) => outputs.get(id) ?? null);
+  if (construct?.kind === 'forEach')
+    return steps.map(({ id, status }) => (status === 'succeeded' ? (outputs.get(id) ?? null) : null));
   const given = steps.filter(({ id, origin }) => outputs.has(id) && !contestedStep(origin));
   const byName = new Map(given.map((step) => [labelOf(step), outputs.get(step.id)]));
   if (construct?.kind === 'uses' && construct.outputOf) return byName.get(construct.outputOf);

@@ -7,17 +7,20 @@ import { stableJson } from '../json';
 import { asLaunched } from '../runs/fallback';
 import { contestedStep, finalRole } from '../runs/origin';
 import { type NewRun, newRun, type Place, type RunPlan } from '../runs/plan';
-import { copyOf, groupBelow } from '../runs/repeat';
+import { copyOf, groupBelow, isFreshBudget } from '../runs/repeat';
 import { labelOf, type RunRecord } from '../runs/run';
 import type { Rerun } from '../runs/step';
 import { listed } from '../text';
 import { type Family, type Gate, requiredGates } from '../verdicts/gates';
 import { changeBetween } from './changes';
-import { forecastInside, savedBy } from './forecast-inside';
+import { aroundOrders, forecastInside, savedBy } from './forecast-inside';
 import { withInputs } from './gate-inputs';
 import type { Inputs } from './inputs';
 import { requestOf, rerunOf } from './runs';
 import type { StepProgram, StepTemplate } from './template';
+
+/** Why a retry runs a step that had succeeded. */
+const COMES_AFTER = 'it comes after';
 
 export interface EndedPipeline {
   root: RunRecord;
@@ -80,8 +83,7 @@ function namesOf(steps: readonly Step[]): Map<string, string> {
 
 /** Plans the same pipeline again, with nothing reused yet. `inputs` replace the old ones. */
 export function planAgain(old: EndedPipeline, place: Place, budgetUsd?: number, inputs?: Inputs): RunPlan {
-  // Only a person can give new money. A budget that a run gives is one more cap.
-  const hasFreshBudget = budgetUsd !== undefined && !place.parent;
+  const hasFreshBudget = isFreshBudget(place, budgetUsd);
   const { definition } = old.root;
   const root = newRun(place, {
     ...copyOf(old.root),
@@ -117,8 +119,13 @@ export function forecast(plan: RunPlan, old: EndedPipeline, orders: Orders): For
   const steps = plan.runs.slice(1);
   const [names, oldNames] = [namesOf(steps), namesOf(old.steps)];
   const olds = new Map(old.steps.map((step) => [labelOf(step), step]));
-  const ordered = old.within.filter(({ id }) => orders.from.has(id) || orders.use.has(id));
-  const withOrdersInside = new Set(ordered.flatMap(({ ancestors }) => ancestors));
+  const withOrdersInside = aroundOrders(old.within, orders);
+  // With `allowFailures`, a step succeeds around an item that failed.
+  const forgiving = new Set(old.within.flatMap(({ id, step }) => (step?.allowFailures ? id : [])));
+  const mendedItems = old.within.filter(
+    ({ id, ancestors }) => orders.mends.has(id) && ancestors.some((above) => forgiving.has(above)),
+  );
+  const withMendsInside = new Set(mendedItems.flatMap(({ ancestors }) => ancestors));
   const forecasts = new Map<string, Forecast>();
 
   const decide = (step: NewRun, name: string): Omit<Forecast, 'step'> => {
@@ -141,7 +148,9 @@ export function forecast(plan: RunPlan, old: EndedPipeline, orders: Orders): For
     if (mend && open.length === 0) return { action: 'use', why: `its follow-up ${mend} stands in for it` };
     if (before.status !== 'succeeded' && !before.skipped && !isDecided && !mend)
       return { action: 'run', why: before.startedAt ? `it ended as ${before.status}${inPart}` : 'it never started' };
-    if (open.length && orders.isRetry && !mend) return { action: 'run', why: `it comes after ${listed(open, 3)}` };
+    if (!mend && withMendsInside.has(before.id))
+      return { action: 'run', why: `a follow-up has mended an item${inPart}` };
+    if (open.length && orders.isRetry && !mend) return { action: 'run', why: `${COMES_AFTER} ${listed(open, 3)}` };
     if (open.length) return { action: 'maybe', why: `it is reused unless ${listed(open, 3)} gives it something new` };
     return { action: 'reuse', why: 'nothing has changed', ...savedBy(before) };
   };
@@ -235,7 +244,7 @@ export function withReuse(
     const { id, spawnGroupId, after, program, budgetUsd } = step;
     if (before && action === 'reuse') return reused(before, { id, spawnGroupId, after, program, budgetUsd }, root);
     const standIn = orders.use.get(labelOf(step));
-    const isForced = orders.isRetry && why.startsWith('it comes after');
+    const isForced = orders.isRetry && why.startsWith(COMES_AFTER);
     const own = standIn ? { standIn } : isForced ? undefined : rerunOf(before, rerun);
     return { ...fromOldStart(step), step: { ...step.step, rerun: own, unprepared: !!own || step.step?.unprepared } };
   });

@@ -1,4 +1,5 @@
 // Turns templates into runs.
+import { getOrAdd } from '../collections';
 import { newId } from '../host/ids';
 import { narrowest } from '../network/network';
 import { type NewRun, newRun, type Place, type RunRequest } from '../runs/plan';
@@ -57,10 +58,8 @@ export interface Surroundings {
 /** Finds a run's counterpart: an item goes by its value, so that a list can gain or lose some. */
 function matcher(others: readonly RunRecord[]): (instance: Instance) => RunRecord | undefined {
   const waiting = new Map<string, RunRecord[]>();
-  for (const other of others.toReversed()) {
-    const key = other.step?.itemKey ?? labelOf(other);
-    waiting.get(key)?.push(other) ?? waiting.set(key, [other]);
-  }
+  for (const other of others.toReversed())
+    getOrAdd(waiting, other.step?.itemKey ?? labelOf(other), () => []).push(other);
   return ({ template, facts }) => waiting.get(facts?.itemKey ?? template.id)?.pop();
 }
 

@@ -4,7 +4,7 @@ import { newId } from '../host/ids';
 import type { ClosedNetwork } from '../network/network';
 import { DEFAULT_DEFINITION, pickFields } from '../runs/definition';
 import { type NewRun, newRun, type Place, type RunPlan, type RunRequest } from '../runs/plan';
-import { repairBy } from '../runs/repeat';
+import { isFreshBudget, repairBy } from '../runs/repeat';
 import { PIPELINE, type RunRecord } from '../runs/run';
 import { type Gate, gateKey, gateOf } from '../verdicts/gates';
 import { APPROVAL_RULES } from '../verdicts/rules';
@@ -70,7 +70,7 @@ export function planContinuation(work: Continuation, place: Place, limits: Limit
   const planOf = (runs: RunPlan['runs']): RunPlan => ({
     ...{ ...place, runs },
     snapshotCopies: new Map(result.snapshotId && snapshotId ? [[result.snapshotId, snapshotId]] : []),
-    hasFreshBudget: budgetUsd !== undefined && !place.parent,
+    hasFreshBudget: isFreshBudget(place, budgetUsd),
   });
   const [only] = tasks;
   if (only && tasks.length === 1)

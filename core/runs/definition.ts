@@ -69,7 +69,9 @@ interface Resolved {
   launch?: KeptLaunch;
   /** A pipeline's `finalCheck`. */
   finalGate?: Gate;
-  /** The variables of that gate as templates, to fill from the pipeline's inputs. */
+  /** The repo's check, for a result to which none of the steps' checks turns out to apply. */
+  fallbackGate?: Gate;
+  /** The variables of those gates as templates, to fill from the pipeline's inputs. */
   gateEnv?: Record<string, string>;
   /** Set for a run that only gives the verdict of these gates on the work that it starts from. */
   gates?: Gate[];

@@ -56,11 +56,11 @@ export function planFollowUpOf(old: RunRecord, place: Place, prompt: string, bud
     snapshotId: old.snapshotId && snapshotCopies.get(old.snapshotId),
     keepsConversation: true,
   });
-  return { ...place, runs: [run], snapshotCopies, hasFreshBudget: isFresh(place, budgetUsd) };
+  return { ...place, runs: [run], snapshotCopies, hasFreshBudget: isFreshBudget(place, budgetUsd) };
 }
 
 /** Only a person can give new money. A budget that a run gives is one more cap. */
-function isFresh({ parent }: Place, budgetUsd?: number): boolean {
+export function isFreshBudget({ parent }: Place, budgetUsd?: number): boolean {
   return budgetUsd !== undefined && !parent;
 }
 

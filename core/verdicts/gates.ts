@@ -1,3 +1,4 @@
+import { getOrAdd } from '../collections';
 import type { Limits } from '../config/limits';
 import { type ClosedNetwork, networkOfWork } from '../network/network';
 import { hasStartedOn, resultSteps, stepsToTakeIn, winnerOf } from '../runs/contributors';
@@ -94,7 +95,7 @@ export function requiredGates(top: RunRecord, { runs, groups }: Family, limits: 
   const byId = new Map(runs.map((run) => [run.id, run]));
   const children = new Map<string | undefined, RunRecord[]>();
   for (const run of runs.filter(({ origin }) => !finalRole(origin)))
-    children.get(run.parentRunId)?.push(run) ?? children.set(run.parentRunId, [run]);
+    getOrAdd(children, run.parentRunId, () => []).push(run);
 
   const gates: Gate[] = [];
   const visiting = new Set([top]);
@@ -118,7 +119,8 @@ export function requiredGates(top: RunRecord, { runs, groups }: Family, limits: 
     const looksInside = worked && (!isPassedOver || run.step?.construct === 'forEach');
     for (const next of [...(looksInside ? takenIn : []), ...(winner ? [winner] : before)]) visiting.add(next);
   }
-  return distinctGates(gates);
+  const { fallbackGate } = top.definition;
+  return gates.length === 0 && fallbackGate ? [fallbackGate] : distinctGates(gates);
 }
 
 function stepsBefore(run: RunRecord, byId: ReadonlyMap<string, RunRecord>): RunRecord[] {

@@ -13,7 +13,7 @@ import {
 import { stepPaths, stepsNamed } from '../../core/pipelines/step-paths';
 import type { PipelineArguments } from '../../core/runs/launch';
 import type { Place, RunPlan } from '../../core/runs/plan';
-import { refuseUnlessEnded } from '../../core/runs/repeat';
+import { isFreshBudget, refuseUnlessEnded } from '../../core/runs/repeat';
 import { labelOf, type RunRecord, sameSource } from '../../core/runs/run';
 import { refusalAt } from '../../core/schema';
 import { unknownName } from '../../core/suggest';
@@ -148,7 +148,7 @@ async function planEdited(call: Call, old: EndedPipeline, place: Place, args: Re
       ? new Refusal(error.status, error.message, ['pipeline', ...error.path])
       : error;
   });
-  return { ...plan, hasFreshBudget: budgetUsd !== undefined && !place.parent };
+  return { ...plan, hasFreshBudget: isFreshBudget(place, budgetUsd) };
 }
 
 async function ordersOf(
@@ -179,6 +179,11 @@ async function ordersOf(
       throw refusalAt(path, `stands for ${others.length + 1} runs; name one by its run id, or as in "loop.2/step"`);
     if (before && from.has(before.id)) throw refusalAt(path, 'is in from too; a step is either run or replaced');
     const step = (!before?.step?.nesting && planned.get(before ? labelOf(before) : name)) || (before as RunRecord);
+    if (step.step?.construct && step.step.construct !== 'approval')
+      throw refusalAt(
+        path,
+        'has steps inside it, with checks and outputs of their own; name one of those, or follow this one up',
+      );
     await checkStandIn(call, step, runId, path);
     use.set(before?.id ?? name, runId);
   }

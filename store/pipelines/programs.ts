@@ -84,13 +84,13 @@ export async function findTexts(
   );
 }
 
-/** For each of these steps, the newest follow-up that succeeded, at whatever remove. */
+/** For each of these steps, the newest follow-up that succeeded, at whatever remove. A fork is only one more try. */
 export async function findMends(db: Queryable, runIds: readonly string[]): Promise<Map<string, string>> {
   const rows = await db.query<{ step: string; id: string }>(
     `with recursive line (step, id) as (
        select id, id from runs where id = any($1)
        union all select step, runs.id from line join runs on origin_run_id = line.id
-         where spawn_key is null and kind = 'job' and not settings ?| '{queue,final}')
+         where spawn_key is null and kind = 'job' and not settings ?| '{queue,final,forkedAt}')
      select distinct on (step) step, id from line join runs using (id)
      where id <> step and status = 'succeeded' order by step, seq desc`,
     [runIds],

@@ -138,13 +138,18 @@ export class Planner {
     const { repo = call.caller.run?.source?.name ?? steps.findLast((step) => step.repo)?.repo } = defaults;
     const known = allowedRepo(call, this.repos, repo, ['repo']);
     const isReadOnly = isAllReadOnly(top);
-    const isUnchecked =
-      !isReadOnly &&
-      !call.caller.run &&
-      defaults.merge !== false &&
-      !steps.some((step) => step.repo === repo && step.definition.check);
-    const check = scriptIn(this.cwdOf({}), finalCheck) ?? (isUnchecked ? known?.resultCheck : undefined);
-    const root = this.planProcessless({}, [], repo, steps, check);
+    const takesRepoCheck = !isReadOnly && !call.caller.run && defaults.merge !== false;
+    const ownCheck = scriptIn(this.cwdOf({}), finalCheck);
+    const root = this.planProcessless(
+      {},
+      [],
+      repo,
+      steps,
+      ownCheck ?? (takesRepoCheck ? known?.resultCheck : undefined),
+    );
+    // A step's check replaces the repo's, but that step may be skipped or have no items.
+    if (ownCheck === undefined && steps.some((step) => step.repo === repo && step.definition.check))
+      root.definition = { ...root.definition, finalGate: undefined, fallbackGate: root.definition.finalGate };
     return isReadOnly ? { ...root, definition: { ...root.definition, readOnly: true } } : root;
   }
 

@@ -45,7 +45,10 @@ writeFileSync(
 const plane = usePlane({
   env: { SECRET },
   config: {
-    repos: [{ name: 'saved', url: saved }],
+    repos: [
+      { name: 'saved', url: saved },
+      { name: 'checked', url: makeBare({ '.metaprompt/repo.yaml': 'check: test ! -e broken' }) },
+    ],
     harnesses: [{ name: 'shell' }, { name: 'echo', command: ['sh', '-c', 'cat >/dev/null; echo "$METAPROMPT_EVENT"'] }],
     triggers: [
       { name: 'hook', owner: 'alice', repo: 'app', on: { webhook: { secretFromEnv: 'SECRET' } }, pipelineFile },
@@ -199,6 +202,12 @@ describe.concurrent('failures', () => {
     for (const index of [1, 2]) expect(runs[index].startedAt).toBeGreaterThanOrEqual(runs[index - 1].endedAt);
   });
 
+  test('a loop that fails as an item gives null, though its last round had an output', async ({ expect }) => {
+    const loop = { max: 1, until: 'item == "good"', agents: [{ id: 'w', ...gives(1) }] };
+    const { steps } = await run([{ id: 'each', forEach: ['good', 'bad'], allowFailures: true, loop }]);
+    expect(await outputOf(plane, steps.each)).toEqual([{ w: 1 }, null]);
+  });
+
   test("allowFailures leaves that item's work out, and warns", async () => {
     const { root } = await run([{ ...items, allowFailures: true }]);
     expect([root.status, await filesOf(plane, root), kindsOf(root)]).toEqual([
@@ -276,6 +285,26 @@ describe.concurrent('green means checked', () => {
       { id: 'c', after: ['b'], if: false, prompt: 'true', check },
     ]);
     expect(root).toMatchObject({ status: 'failed', reason: expect.stringContaining('final check') });
+  });
+
+  test("the repo's check applies if the only step with a check of its own does not run", async ({ expect }) => {
+    const statusOf = async (prompt, own) =>
+      (
+        await run(
+          [
+            { id: 'a', prompt },
+            { after: ['a'], prompt: 'true', check: 'true', ...own },
+          ],
+          { repo: 'checked' },
+        )
+      ).root.status;
+    const statuses = await Promise.all([
+      statusOf('touch broken', { if: false }),
+      statusOf('touch broken', { forEach: '[]' }),
+      statusOf('touch honest', { if: false }),
+      statusOf('touch broken', { if: true }),
+    ]);
+    expect(statuses).toEqual(['failed', 'failed', 'succeeded', 'succeeded']);
   });
 
   test("a reader's check must pass without its edits, and it takes no default check", async () => {

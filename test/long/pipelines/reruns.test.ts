@@ -11,6 +11,7 @@ const plane = usePlane();
 const run = async (agents, args) =>
   ended(plane, await plane.call('pipeline.run', { harness: 'shell', repo: 'app', agents, ...args }));
 const rerun = async ({ root }, args) => ended(plane, await plane.call('pipeline.rerun', { runId: root.id, ...args }));
+const followUp = async ({ id }, prompt) => plane.wait((await plane.call('run.followup', { runId: id, prompt })).id);
 const edited = (agents, args) => ({ pipeline: { harness: 'shell', agents, ...args } });
 /** The steps that had a process. */
 const ran = ({ steps }) => Object.keys(steps).filter((path) => steps[path].attempts > 0);
@@ -106,14 +107,55 @@ describe.concurrent('a rerun', () => {
         { id: 'each', forEach: ['p', 'q'], env: { NAME: $('item') }, prompt: 'touch $NAME; [ $NAME = p ]' },
         { id: 'last', after: ['one', 'each'], prompt: 'cat half mended q q-mended; touch last' },
       ]);
-      const mend = async (path, prompt) =>
-        plane.wait((await plane.call('run.followup', { runId: first.steps[path].id, prompt })).id);
+      const mend = (path, prompt) => followUp(first.steps[path], prompt);
       const [mended] = await Promise.all([mend('one', 'touch mended'), mend('each/each.1', 'touch q-mended')]);
       const next = await ended(plane, await plane.call(tool, { runId: first.steps['each/each.1'].id }));
       expect([next.root.status, ran(next), next.steps.one.reusedFrom]).toEqual(['succeeded', ['last'], mended.id]);
       expect(await filesOf(plane, next.root)).toEqual(['half', 'last', 'mended', 'p', 'q', 'q-mended']);
     },
   );
+
+  test("uses a loop's follow-up, under the loop's checks, and no other run in its place", async ({ expect }) => {
+    const inside = [{ id: 'w', ...gives('no', 'touch draft'), check: 'test ! -e broken' }];
+    const agents = (last) => [
+      { id: 'l', loop: { max: 1, until: 'steps.w.output == "yes"', agents: inside } },
+      { id: 'z', after: ['l'], env: { SAID: $('steps.l.output.w') }, prompt: last },
+    ];
+    const first = await run(agents('touch $SAID'));
+    const mend = await followUp(first.steps.l, gives('yes', 'touch mended').prompt);
+    const next = await rerun(first);
+    expect([next.root.status, ran(next), next.steps.l.reusedFrom]).toEqual([
+      'succeeded',
+      ['z', 'final-check'],
+      mend.id,
+    ]);
+    expect(await filesOf(plane, next.root)).toEqual(['draft', 'mended', 'no']);
+    expect((await rerun(next, edited(agents('touch broken')))).root.reason).toContain('final check');
+    expect(ran(await rerun(first, { from: ['l.1/w'] }))).toEqual(['l/l.1/w']);
+    const refused = await plane.request('pipeline.rerun', { runId: first.root.id, use: { l: mend.id } });
+    expect(refused.message).toContain('use.l: has steps inside it');
+  });
+
+  test('uses the follow-up of an item that was allowed to fail, and not a later fork', async ({ expect }) => {
+    const first = await run([{ id: 'each', forEach: ['p'], allowFailures: true, prompt: 'false' }]);
+    const item = first.steps['each/each.0'];
+    await followUp(item, 'touch mended');
+    await plane.wait((await plane.call('run.fork', { runId: item.id, at: 0, prompt: 'touch forked' })).id);
+    const next = await rerun(first);
+    expect([next.root.status, ran(next), await filesOf(plane, next.root)]).toEqual(['succeeded', [], ['mended']]);
+  });
+
+  test('measures a reused candidate by the run that did its work', async ({ expect }) => {
+    const candidates = [{ prompt: 'touch dear' }, { prompt: 'touch cheap' }];
+    const first = await run([
+      { id: 'a', prompt: 'true' },
+      { id: 'try', after: ['a'], candidates, pick: 'cheapest' },
+    ]);
+    // A shell spends nothing.
+    await plane.sql(`update runs set usage = usage || '{"costUsd": 1}' where id = $1`, [first.steps['try.1'].id]);
+    const next = await rerun(first, { from: ['a'] });
+    expect([ran(next), await filesOf(plane, next.root)]).toEqual([['a'], ['cheap']]);
+  });
 
   test('keeps the rounds that followed a failed test or a comment, and a dry run says so', async ({ expect }) => {
     const work = {
