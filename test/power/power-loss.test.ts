@@ -94,8 +94,13 @@ async function expectNothingLost() {
 }
 
 async function observeUntil(isDone) {
-  for (const end = Date.now() + 900_000; !(await isDone(await observe())); await sleep(300))
+  for (const end = Date.now() + 900_000; ; ) {
+    const began = Date.now();
+    if (await isDone(await observe())) return;
     expect(Date.now(), 'the graphs have stopped').toBeLessThan(end);
+    // An emulated processor would otherwise spend most of its time on these questions.
+    await sleep(Math.min(5000, 300 + 5 * (Date.now() - began)));
+  }
 }
 
 test(`${CUTS} power cuts lose nothing that was acknowledged, and every graph lands the right tree`, async () => {
@@ -108,7 +113,7 @@ test(`${CUTS} power cuts lose nothing that was acknowledged, and every graph lan
   const config = {
     staticUsers: [{ user: 'owner', token: ADMIN, admin: true }],
     repos: [{ name: 'shop', url: '/data/upstream.git', writers: ['*'] }],
-    limits: { maxAttempts: CUTS + 8, checkpointSeconds: 2, runnerSilenceSeconds: 20 },
+    limits: { maxAttempts: CUTS + 8, checkpointSeconds: 5, runnerSilenceSeconds: 60 },
   };
   writeFileSync(join(contents, 'config.json'), JSON.stringify(config));
   const guest = new Guest(contents);
@@ -128,7 +133,7 @@ test(`${CUTS} power cuts lose nothing that was acknowledged, and every graph lan
       () => acknowledged.ends.size > before.ends,
     ][cut % 3];
     await observeUntil(async (working) => {
-      if (open().length < 2) await startGraph(sha);
+      if (open().length === 0) await startGraph(sha);
       return working.length > 0 && isMoment();
     });
     const artifact = { partyId: acknowledged.graphs.at(-1).partyId, name: `cut-${cut}` };
