@@ -72,7 +72,7 @@ export class Work {
     if (spec.isSession) return runSession(context, boot, inbox);
     await conversation.restore();
     if (spec.takeover) return runTakeover(context, boot, conversation.current.id);
-    const task = await inbox.prompt(signal);
+    const task = spec.finished ? '' : await inbox.prompt(signal);
     const situation: Situation = { spec, conflicts, begun, setupFailure, followsTakeover: spec.followsTakeover };
     const keepTurn = (outcome: Outcome, reason = 'an instruction came'): Promise<void> =>
       this.options.keepTurn({ ...outcome, reason });

@@ -52,8 +52,10 @@ export async function launchSpecOf(context: ServiceContext, run: RunRecord, atte
   const last = attempts.findLast(
     (other) => other.outcome && (other.takenOver || !INTERRUPTIONS.includes(other.outcome.kind)),
   );
+  const harnessSpec = harnessSpecOf(config, run);
   // Since a person finished, an interrupted attempt may have left the agent halfway through an instruction.
-  const isReopened = last?.takenOver && last.attempt < attempt.attempt - 1 && messages.length > 0;
+  const isReopened =
+    harnessSpec.harness.agent && last?.takenOver && last.attempt < attempt.attempt - 1 && messages.length > 0;
   const finished = isReopened ? undefined : last?.outcome;
   const unenforced = definition.network && whyNetworkIsOpen(config);
   await repo.loadBase();
@@ -67,7 +69,7 @@ export async function launchSpecOf(context: ServiceContext, run: RunRecord, atte
     protocol: PROTOCOL,
     label: labelOf(run),
     identity: identityOf(run, attempt),
-    ...harnessSpecOf(config, run),
+    ...harnessSpec,
     prompt,
     earlierTask,
     isSession: run.kind === 'session',

@@ -79,6 +79,11 @@ async function refuseWithoutTerminal({ database }: Call, run: RunRecord): Promis
   const { id, kind, harness, definition } = run;
   if (kind === 'session') throw new Refusal(409, `run ${id} is a session; use "metaprompt attach ${id}"`);
   if (definition.gates) throw new Refusal(409, `run ${id} only runs checks; take over the run that made the work`);
+  if (definition.readOnly)
+    throw new Refusal(
+      409,
+      `run ${id} is readOnly, so your edits would be dropped; take over the run that made the work`,
+    );
   if (harness === 'agentcore') throw new Refusal(409, 'agentcore runs in AWS, and has no terminal to take over');
   if (kind !== 'pipeline' || run.endedAt) return;
   const steps = (await findChildren(database, id)).filter(({ startedAt, endedAt }) => startedAt && !endedAt);
@@ -109,8 +114,8 @@ async function pause(transaction: Transaction, { config }: Call, runId: string, 
 async function continueByHand(call: Call, old: RunRecord, takeover: Takeover, budgetUsd?: number): Promise<string> {
   const subject = (await fullTitles(call, [old.id])).get(old.id) ?? old.id;
   const title = subject.startsWith(BY_HAND) ? subject : BY_HAND + subject;
-  // The agent hears this prompt only if it is called back, as by a failed check. To a shell, the title is a comment.
-  const prompt = `# ${title}\n\n${takeover.by} has gone on with this work by hand.`;
+  // The agent hears this prompt only if it is called back, as by a failed check. To a shell, both lines are comments.
+  const prompt = `# ${title}\n\n# ${takeover.by} has gone on with this work by hand.`;
   const plan = await planGoingOn(call, old, prompt, budgetUsd);
   const [run] = plan.runs;
   run.origin = { kind: 'takeover' };

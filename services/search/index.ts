@@ -2,7 +2,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE_MS } from '../../core/duration';
 import { Refusal } from '../../core/errors';
+import { SecretSearch } from '../../core/host/secret-search';
 import type { RunRecord } from '../../core/runs/run';
+import { findSecrets } from '../../store/access/run-secrets';
 import { type Database, isUnavailable } from '../../store/database';
 import { findSnapshot } from '../../store/repos/snapshots';
 import { addPaths, findPathsDue, hasBacklog, indexBatch, lastInBacklog, postponePaths } from '../../store/search/terms';
@@ -20,12 +22,14 @@ const readings = new WeakMap<Database, { done: Promise<void>; awaited: Promise<v
 
 /** A run's own change: from where it started to where it ended. */
 async function pathsOf(context: ServiceContext, run: RunRecord): Promise<string[]> {
-  const [{ repo, head }, start] = await Promise.all([
+  const [{ repo, head }, start, secrets] = await Promise.all([
     loadWork(context, run),
     findSnapshot(context.database, run.startSnapshotId ?? run.inherited.snapshotId),
+    findSecrets(context.database, context.config, run),
   ]);
   if (start) await repo.load([start.id]);
-  return changedPaths(repo.gitDir, start?.head ?? repo.base, head);
+  const search = new SecretSearch(secrets);
+  return (await changedPaths(repo.gitDir, start?.head ?? repo.base, head)).map((path) => search.maskText(path));
 }
 
 async function readPaths(context: ServiceContext): Promise<void> {

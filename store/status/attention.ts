@@ -39,9 +39,10 @@ function rowsOf({ within, user }: Scope): [sql: string, value: string] {
   return within ? ['$1 = any(runs.ancestors || runs.id)', within.id] : ['runs.owner = $1', user];
 }
 
-/** SQL for whether anybody has retried or followed up a row of `runs`. */
+/** SQL for whether anybody has retried or followed up a row of `runs`, and not given that up. */
 export const IS_CONTINUED = `exists (
-  select from runs later where later.origin_run_id = runs.id and not later.settings ?| '{final,queue}' offset 0)`;
+  select from runs later where later.origin_run_id = runs.id and later.status <> 'cancelled'
+    and not later.settings ?| '{final,queue,forkedAt}' offset 0)`;
 
 /** Readable runs that await a person: those within a run, or else the user's and those of parties that they coordinate. */
 export function findAwaiting(db: Queryable, scope: Scope): Promise<Some> {

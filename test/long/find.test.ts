@@ -6,7 +6,12 @@ import { ADMIN, ALICE, BOB, gate, spawnLine, usePlane, WAIT_FOR_IDS } from '../s
 
 const bare = makeBare({ 'list.txt': 'one\n' });
 const plane = usePlane({
-  config: { harnesses: FAKE_HARNESSES, repos: [{ name: 'team', url: bare, writers: ['*'] }] },
+  env: { KEY: 'zq81kd73mw05xv' },
+  config: {
+    harnesses: FAKE_HARNESSES,
+    secrets: [{ name: 'KEY' }],
+    repos: [{ name: 'team', url: bare, writers: ['*'] }],
+  },
 });
 
 const newUser = async (user) => (await plane.call('token.create', { user }, ADMIN)).token;
@@ -36,6 +41,12 @@ describe('a search', () => {
     expect((await plane.request('run.list', { search: 'x'.repeat(300) })).message).toMatch(
       /^search: is over the limit/,
     );
+  });
+
+  test('does not find a secret that is part of a path', async () => {
+    const { id } = await plane.run('touch dump-$KEY', { repo: 'team', secrets: ['KEY'] }, ADMIN);
+    expect(await find('dump', {}, ADMIN)).toEqual([id]);
+    expect(await find('zq8', {}, ADMIN)).toEqual([]);
   });
 
   test('finds a pipeline by its steps, and tells a reader only of what was shared', async () => {
@@ -160,6 +171,19 @@ describe('what needs a person', () => {
     expect((await plane.call('run.dismiss', { runId: runIds.broken }, token)).noEffect).toBeUndefined();
     expect((await needs()).failed).toEqual([]);
     await plane.call('run.kill', { runId }, token);
+  });
+
+  test('keeps a failure that was forked, or whose follow-up was killed', async () => {
+    const token = await newUser('gail');
+    const { id: runId } = await plane.run('false', {}, token);
+    const failed = async () => idsOf((await plane.call('run.attention', {}, token)).failed);
+    await plane.wait((await plane.call('run.fork', { runId, at: 0, prompt: 'true' }, token)).id);
+    expect(await failed()).toEqual([runId]);
+    const { id } = await plane.call('run.followup', { runId, prompt: 'sleep 600' }, token);
+    expect(await failed()).toEqual([]);
+    await plane.call('run.kill', { runId: id }, token);
+    await plane.wait(id);
+    expect(await failed()).toEqual([runId]);
   });
 
   test('has a landing that failed, until it is queued again or dismissed', async () => {

@@ -8,7 +8,11 @@ import { fetchResult } from '../support/results';
 const LIST = Array.from({ length: 20 }, (_, index) => `line ${index + 1}\n`).join('');
 const bare = makeBare({ 'list.txt': LIST, 'old.txt': 'kept\n'.repeat(9), 'doomed.txt': 'gone\n' });
 const plane = usePlane({
-  config: { harnesses: FAKE_HARNESSES, repos: [{ name: 'team', url: bare, writers: ['user:alice'] }] },
+  config: {
+    limits: { checkpointSeconds: 2 },
+    harnesses: FAKE_HARNESSES,
+    repos: [{ name: 'team', url: bare, writers: ['user:alice'] }],
+  },
 });
 const TEAM = { repo: 'team', ...FAKE };
 
@@ -19,6 +23,19 @@ const recipientsOf = async (runId) =>
   (await plane.call('run.reviews', { runId })).at(-1).comments.map(({ step, authorRunId }) => step ?? authorRunId);
 /** A turn that keeps what the agent was asked, in a file of this name. */
 const keep = (name) => `echo "$prompt" > ${name}.heard`;
+
+test("a live step's new edits do not show the check that its start has passed", async () => {
+  const agents = [
+    { id: 'a', prompt: 'touch a', check: 'true' },
+    { id: 'b', after: ['a'], prompt: 'touch b; sleep 600' },
+  ];
+  const { runId, runIds } = await plane.call('pipeline.run', { harness: 'shell', repo: 'team', agents });
+  await expect.poll(() => changedIn(runIds.b), { interval: 1000 }).toEqual(['a', 'b']);
+  const checksOf = async (id) => (await plane.call('run.verdict', { runId: id })).checks;
+  expect(await checksOf(runIds.a)).toEqual([{ command: 'true', passedIn: runIds.a }]);
+  expect(await checksOf(runIds.b)).toEqual([{ command: 'true' }]);
+  await plane.call('run.kill', { runId });
+});
 
 describe.concurrent('a review', () => {
   test('goes to each author, and ends as one checked result that lands', async () => {

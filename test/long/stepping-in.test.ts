@@ -77,6 +77,40 @@ test('a script that has failed is mended in a shell, and taking it over again go
   expect((await plane.patch(given)).match(/(?<=^\+\+\+ b\/).*/gm)).toEqual(['by-script', 'one', 'two']);
 });
 
+test("a script does not run again over a person's work if the runner dies during the check", async () => {
+  const { id } = await plane.create('echo script > file; echo at-work; sleep 600', {
+    check: `echo checking; ${fileGate}`,
+  });
+  await plane.untilOutput(id, 'at-work');
+  await plane.call('run.instruct', { runId: id, prompt: 'Hurry.' });
+  (await takeOverAndWrite(id, 'file')).type('exit\r');
+  await expect.poll(() => plane.output(id)).toMatch(/^checking$/m);
+  process.kill(runnerOf(plane, id).pid, 'SIGKILL');
+  await expect.poll(async () => (await plane.output(id)).match(/^checking$/gm).length).toBe(2);
+  openFileGate(plane, id);
+  expect(await plane.wait(id)).toMatchObject({ status: 'succeeded' });
+  expect(await plane.patch(id)).toContain('+mine');
+});
+
+test('a run that still waits for its prompt is finished by hand', async () => {
+  const { id } = await plane.create(undefined, { ...FAKE, check: 'test -e one' });
+  await plane.untilStatus(id, 'ready');
+  const terminal = await takeOverAndWrite(id, 'one');
+  terminal.type('exit\r');
+  expect(await terminal.exited).toBe(0);
+  expect((await plane.get(id)).status).toBe('succeeded');
+});
+
+test("the retry of a script that was mended by hand fails for its check, and runs none of the plane's words", async () => {
+  const failed = await plane.run('true', { check: 'test -e one', retries: 1 });
+  const terminal = await takeOverAndWrite(failed.id, 'other');
+  terminal.type('exit\r');
+  expect(await terminal.exited).toBe(1);
+  const [id] = (await plane.call('run.get', { runId: failed.id }, ADMIN)).continuedBy;
+  expect((await plane.get(id)).reason).toContain('check');
+  expect(await plane.output(id)).not.toContain('not found');
+});
+
 test('a pipeline goes on from its failed step once a person has mended that, unless another has failed too', async () => {
   const agents = [
     { id: 'build', prompt: 'true', check: 'test -e one' },
@@ -133,7 +167,9 @@ test('a model that runs out while the plane is down is replaced once, when the p
 test('what cannot be taken over is refused, and is left as it was', async () => {
   const held = await plane.create('true', { approval: true });
   const { runId: session } = await plane.call('session.create', { harness: 'fake' });
+  const { steps } = await plane.pipeline([{ id: 'read', readOnly: true, prompt: 'false' }]);
   for (const [runId, words] of [
+    [steps.read.id, 'your edits would be dropped'],
     [held.id, 'once it has started'],
     [session, 'metaprompt attach'],
   ])

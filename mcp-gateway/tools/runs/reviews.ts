@@ -98,7 +98,7 @@ export const reviewTools = [
     }),
     async handle({ runId }, call) {
       const run = await readableRun(call, runId);
-      const verdicts = await verdictsOn(call, run, run.snapshotId, run.status === 'succeeded');
+      const verdicts = await verdictsOn(call, run, run.checkpointId ?? run.snapshotId, run.status === 'succeeded');
       const earlier = await readableEarlier(call, run);
       const held = builtOn(run, earlier);
       return {
