@@ -112,6 +112,7 @@ function anchorPaths(layer: Partial<Config>, folder: string): Layer {
       if (argv?.[0]?.includes('/')) argv[0] = path(argv[0]);
   if (layer.sandbox?.readable) layer.sandbox.readable = layer.sandbox.readable.map(path);
   if (layer.database?.caFile) layer.database.caFile = path(layer.database.caFile);
+  if (layer.images?.authFile) layer.images.authFile = path(layer.images.authFile);
   anchorGitHubPaths(layer, path);
   return layer;
 }

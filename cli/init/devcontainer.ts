@@ -8,6 +8,7 @@ import type { Checkout } from './checkout';
 
 export interface DevContainer {
   file: string;
+  isInvalid?: boolean;
   image?: string;
   env: Record<string, string>;
   /** Lines for the start of `setup`: the variables that only a shell can work out. */
@@ -45,13 +46,18 @@ export function readDevContainer(checkout: Checkout): DevContainer | undefined {
   const found: DevContainer = { file, env: {}, exports: [], commands: [], left };
   const text = checkout.read('.', file).replace(/^\ufeff/, '');
   const errors: ParseError[] = [];
-  const settings: unknown = parse(text, errors, { allowTrailingComma: true });
-  if (errors[0] || !isRecord(settings)) {
+  const written: unknown = parse(text, errors, { allowTrailingComma: true });
+  if (errors[0] || !isRecord(written)) {
     const line = text.slice(0, errors[0]?.offset ?? 0).split('\n').length;
     const cause = errors[0] ? printParseErrorCode(errors[0].error) : 'no object';
-    return { ...found, left: [`all of it: line ${line} is not valid JSON in UTF-8 (${cause})`, ...left] };
+    return {
+      ...found,
+      isInvalid: true,
+      left: [`all of it: line ${line} is not valid JSON in UTF-8 (${cause})`, ...left],
+    };
   }
 
+  const settings = asForRuns(written);
   if (settings.image !== undefined) {
     found.image = image.safeParse(settings.image).data;
     if (!found.image) left.push('image: it is not the plain name of an image');
@@ -73,6 +79,16 @@ export function readDevContainer(checkout: Checkout): DevContainer | undefined {
   const rest = unused.filter((key) => !Object.hasOwn(ADVICE, key));
   if (rest.length) left.push(`${rest.join(', ')}: a run has no such setting`);
   return found;
+}
+
+/** A run's checkout is elsewhere than the container's, and a run has none of the user's variables, so their defaults hold. */
+function asForRuns(settings: Record<string, unknown>): Record<string, unknown> {
+  const { workspaceFolder } = settings;
+  const own = typeof workspaceFolder === 'string' && /^(?!\/workspaces\/)(\/[\w-]+)+/.exec(workspaceFolder)?.[0];
+  const checkout = new RegExp(`(?<![\\w./~}-])(/workspaces/[\\w.-]+${own ? `|${own}` : ''})(?![\\w.-])`, 'g');
+  const convert = (text: string): string =>
+    text.replace(/\$\{localEnv:\w+:([^}]+)\}/g, '$1').replace(checkout, () => `\${containerWorkspaceFolder}`);
+  return JSON.parse(JSON.stringify(settings), (_, value) => (typeof value === 'string' ? convert(value) : value));
 }
 
 /** The shell's way to say one of the file's variables. Nothing for one that only the user's own machine knows. */
@@ -110,7 +126,9 @@ function takeVariable({ env, exports }: DevContainer, name: string, given: unkno
 function takeCommand({ commands }: DevContainer, given: unknown): string | undefined {
   if (typeof given !== 'string' && !Array.isArray(given)) return 'it is not a command';
   const plain = [given].flat().join(' ').trim();
-  const fault = unknownIn(plain) ?? (NEEDS_ROOT.test(plain) ? 'it needs root, so do that in the image' : undefined);
+  const fault =
+    unknownIn(plain) ??
+    (NEEDS_ROOT.test(plain) ? 'it needs root; do that part in the image, and put the rest under "setup"' : undefined);
   if (fault || !plain) return fault;
   const command = Array.isArray(given)
     ? given.map((word) => (/^[\w@+./:,-]+$/.test(String(word)) ? word : wordOf(String(word)))).join(' ')

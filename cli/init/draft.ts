@@ -26,6 +26,15 @@ export interface Draft {
 
 const LOCAL_SETTINGS = ['.env', '.env.local', '.env.test', '.env.test.local', '.npmrc'];
 
+/** A dev container whose commands use one of these installs that kind of project in its own way. */
+const INSTALLERS: Record<Ecosystem, RegExp> = {
+  npm: /\b(npm|pnpm|yarn|bun)\b/,
+  python: /\b(pip3?|uv|poetry|pipenv|pdm)\b/,
+  cargo: /\bcargo\b/,
+  go: /\bgo (mod|get|build)\b/,
+  maven: /\b(mvn|gradle)w?\b/,
+};
+
 const projectsIn = (checkout: Checkout): Project[] =>
   [nodeProjects, pythonProjects, cargoProjects, goProjects, jvmProjects].flatMap((find) => find(checkout));
 
@@ -37,7 +46,10 @@ export function draftFor(top: string): Draft {
   const projects = found.length || hasMakeTest ? found : barePython(checkout);
   // Only one venv can be active for the agent. The others are activated for their own tests.
   const active = projects.find(({ hasVenv }) => hasVenv);
-  const setup = projects.flatMap((project) => [
+  const devContainer = readDevContainer(tracked) ?? readDevContainer(Checkout.whole(top));
+  const { image, env, exports = [], commands = [] } = devContainer ?? {};
+  const notInstalled = projects.filter(({ ecosystem }) => !INSTALLERS[ecosystem].test(commands.join('\n')));
+  const setup = notInstalled.flatMap((project) => [
     ...inFolder(project.folder, project.setup),
     ...(project === active && project.folder !== '.' ? [`. ${word(`${project.folder}/.venv/bin/activate`)}`] : []),
   ]);
@@ -48,13 +60,11 @@ export function draftFor(top: string): Draft {
   if (check.length === 0 && hasMakeTest) check.push('make test');
 
   const folders = [...new Set(['.', ...projects.map(({ folder }) => folder)])];
-  const devContainer = readDevContainer(tracked) ?? readDevContainer(Checkout.whole(top));
-  const { image, env, exports = [], commands = [] } = devContainer ?? {};
   const { services, otherServers } = findServices(checkout);
   return {
     image,
     devContainer,
-    setup: [...exports, ...(commands.length ? commands : setup)].join('\n') || undefined,
+    setup: [...exports, ...setup, ...commands].join('\n') || undefined,
     check: check.join('\n') || undefined,
     env: Object.assign({}, ...projects.map(({ env }) => env), env),
     // An image lacks this machine's servers.
@@ -64,7 +74,7 @@ export function draftFor(top: string): Draft {
     copy: checkout.ignored(folders.flatMap((folder) => LOCAL_SETTINGS.map((name) => posix.join(folder, name)))),
     ecosystems: [...new Set(projects.map(({ ecosystem }) => ecosystem))],
     sources: [
-      ...(devContainer ? [devContainer.file] : []),
+      ...(devContainer && !devContainer.isInvalid ? [devContainer.file] : []),
       ...projects.map(({ folder, source }) => posix.join(folder, source)),
     ],
   };

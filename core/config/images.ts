@@ -14,7 +14,7 @@ export const images = section({
     ),
   authFile: z
     .string()
-    .startsWith('/', 'must be an absolute path')
+    .min(1)
     .optional()
     .describe('On one machine: registry logins, as "skopeo login" writes them. Default: those of the plane\'s user.'),
   refreshSeconds: z

@@ -20,5 +20,5 @@ export function imagesIn({ image, services = {} }: NamesImages): { image: string
 export function whyNotAllowed(image: string, allow: readonly string[] = DEFAULT_IMAGES): string | undefined {
   if (allow.some((pattern) => matchesImage(pattern, image))) return undefined;
   const { registry, path } = parseReference(image);
-  return `${image} is not an allowed image; an admin can add "${registry}/${path}" to images.allow in the plane's config`;
+  return `${image} is not an allowed image; an admin can add "${registry}/${path}" to images.allow in the plane's config, and restart the plane`;
 }

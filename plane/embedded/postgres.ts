@@ -1,9 +1,10 @@
 import { execFile } from 'node:child_process';
 import { existsSync, renameSync, rmSync, statSync } from 'node:fs';
-import { uptime } from 'node:os';
+import { uptime, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import pg from 'pg';
+import { orUndefined } from '../../core/errors';
 import { syncPath, writeDurably } from '../../core/host/durable';
 import { readIfPresent } from '../../core/host/files';
 import type { Home } from '../../core/host/home';
@@ -54,6 +55,10 @@ export function embeddedPostgres(
       if ((statSync(pidFile, { throwIfNoEntry: false })?.mtimeMs ?? Infinity) < Date.now() - uptime() * 1000)
         rmSync(pidFile);
       if (existsSync(data)) return;
+      if (!orUndefined(userInfo))
+        throw new Error(
+          `Postgres needs an account for user id ${process.getuid?.()}. Add one to /etc/passwd, or set DATABASE_URL.`,
+        );
       // Beside its final place, so that an interrupted first start leaves nothing half made.
       const draft = `${data}.draft`;
       rmSync(draft, { recursive: true, force: true });

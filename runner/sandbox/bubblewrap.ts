@@ -85,12 +85,9 @@ type View = { path: string; args: string[] }[];
 /** Sorted, so that what is said of a folder comes before what is said of something in it. */
 function viewOf({ readable, hidden, mounts }: Pick<SandboxPlan, 'readable' | 'hidden' | 'mounts'>): View {
   return [
-    ...readable.map((path) => ({ path, args: ['--ro-bind-try', path, path] })),
-    ...hidden.map((path) => ({ path, args: cover(path) })),
-    ...mounts.map(({ source, target, writable }) => ({
-      path: target,
-      args: [writable ? '--bind' : '--ro-bind', source, target],
-    })),
+    ...readable.map((path) => mountAt(path, ['--ro-bind-try', path])),
+    ...hidden.flatMap((path) => cover(path)),
+    ...mounts.map(({ source, target, writable }) => mountAt(target, [writable ? '--bind' : '--ro-bind', source])),
   ].sort((a, b) => a.path.length - b.path.length);
 }
 
@@ -104,9 +101,15 @@ function inImage(
   return { root: imageMounts(root, [paths.workspace, ...view.map(({ path }) => path)]), view };
 }
 
-function cover(path: string): string[] {
+/** A sandbox's /var/tmp is a link to its /tmp, which bubblewrap cannot follow while it mounts. */
+function mountAt(target: string, args: string[]): View[number] {
+  const path = target.replace(/^\/var\/tmp\//, '/tmp/');
+  return { path, args: [...args, path] };
+}
+
+function cover(path: string): View {
   const stats = statSync(path, { throwIfNoEntry: false });
-  return !stats ? [] : stats.isDirectory() ? ['--tmpfs', path] : ['--ro-bind', '/dev/null', path];
+  return stats ? [mountAt(path, stats.isDirectory() ? ['--tmpfs'] : ['--ro-bind', '/dev/null'])] : [];
 }
 
 /** Bubblewrap makes mount points while it still sees the host, and would follow a link that a command left. */

@@ -172,6 +172,12 @@ test('an image that cannot be had or used fails with its reason, and leaves noth
   isCutting = false;
   expect((await succeeds('tool', { image: cut })).summary).toBe('cut');
 
+  // As "umoci insert" writes a layer: it stops at the last file's last byte.
+  const unpadded = layerOf({ note: 'whole' }).subarray(0, 2 * 512 + 'whole'.length);
+  expect((await succeeds('cat /note', { image: await pushed('unpadded', { layers: [base, unpadded] }) })).summary).toBe(
+    'whole',
+  );
+
   const musl = `lib/ld-musl-${process.arch === 'x64' ? 'x86_64' : 'aarch64'}.so.1`;
   for (const [name, layers, reason] of [
     ['musl', [layerOf({ [musl]: 'x', 'bin/sh': 'x' })], /based on musl/],

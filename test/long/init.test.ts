@@ -112,6 +112,21 @@ test('it takes the image, the variables and the set-up commands of a dev contain
     ...['features', 'forwardPorts, customizations'],
   ]);
 
+  const mixed = makeRepo({
+    'package.json': '{"scripts": {"test": "node --test"}}',
+    'package-lock.json': '{}',
+    '.devcontainer.json': JSON.stringify({
+      workspaceFolder: '/app',
+      containerEnv: { MODE: `\${localEnv:MODE:dev}`, LIB: '/app/lib:/apps:/opt/app' },
+      postCreateCommand: 'pip install -r /workspaces/shop/needs.txt',
+    }),
+  });
+  await plane.cli(['init'], { cwd: mixed, env: withoutPlane() });
+  expect(parse(read(mixed))).toMatchObject({
+    env: { MODE: 'dev' },
+    setup: `export LIB="\${METAPROMPT_WORKSPACE}"'/lib:/apps:/opt/app'\nnpm ci\npip install -r \${METAPROMPT_WORKSPACE}/needs.txt`,
+  });
+
   const broken = makeRepo({ '.devcontainer.json': '{\n"image": }', Makefile: 'test:\n' });
   expect((await plane.cli(['init'], { cwd: broken, env: withoutPlane() })).stderr).toContain('all of it: line 2');
   expect(parse(read(broken))).toEqual({ check: 'make test' });

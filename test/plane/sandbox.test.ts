@@ -1,9 +1,9 @@
 import { once } from 'node:events';
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import { dirname, join } from 'node:path';
-import { afterAll, expect, test } from 'vitest';
+import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { CLI, cleanEnv, start, tempFolder } from '../support/cli';
 import { makeRepo } from '../support/git';
 import { BOB, ownPlane, startPlane, usePlane } from '../support/plane';
@@ -231,4 +231,15 @@ test('with the sandbox off, a run sees the machine, and still leaves no process 
   expect(processesOf(id).filter((pid) => before.includes(pid))).toEqual([]);
   await open.call('run.kill', { runId: id });
   await expect.poll(() => processesOf(id)).toEqual([]);
+});
+
+test('a readable folder under /var/tmp is there, and nothing beside it', async () => {
+  const [shown, other] = ['shown', 'other'].map((name) => mkdtempSync(`/var/tmp/metaprompt-${name}-`));
+  onTestFinished(() => [shown, other].forEach((folder) => void rmSync(folder, { recursive: true })));
+  writeFileSync(join(shown, 'note'), 'seen');
+  const own = await ownPlane({ config: { sandbox: { readable: [shown] } } });
+  expect(await own.run(`test ! -e ${other}; cat ${shown}/note`)).toMatchObject({
+    status: 'succeeded',
+    summary: 'seen',
+  });
 });

@@ -64,6 +64,12 @@ export class Registry {
     const cause = said.split(': ').slice(-2).join(': ');
     const login = `skopeo login ${this.authFile ? `--authfile ${this.authFile} ` : ''}${this.host}`;
     if (/no space left/i.test(said)) return new Error(said);
+    const unreadable = /reading JSON file "([^"]+)".*permission denied/.exec(said)?.[1];
+    if (unreadable)
+      return new Refusal(
+        409,
+        `the plane's user cannot read the logins in ${unreadable}; set images.authFile to a file of its own, which may hold just {}`,
+      );
     if (/unauthorized|authentication required|access.* denied|denied:|invalid username/i.test(said))
       return new Refusal(
         409,

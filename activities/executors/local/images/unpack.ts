@@ -4,7 +4,7 @@ import { Refusal } from '../../../../core/errors';
 import { MOUNTED_FOLDERS, resolveInImage, SERVICE_USER, statInImage } from '../../../../core/host/image-root';
 import type { ImageSettings } from '../../../../core/protocol/runner';
 import { ARCHITECTURE } from './registry';
-import { confined, type ImageWork, runTool } from './tool';
+import { confined, type ImageWork, runTool, ToolFailure } from './tool';
 
 const BLOCK_BYTES = 4096;
 const MOST_ACCOUNTS_BYTES = 1 << 20;
@@ -73,6 +73,9 @@ async function checkLayer(work: ImageWork, folder: string, file: string): Promis
       const names = line.match(/"(\\.|[^"\\])*"/g)?.slice(0, line.startsWith('l') ? 1 : 2);
       escaping ??= names?.find((name) => /["/]\.\.["/]/.test(name));
     },
+  }).catch((error) => {
+    // Some builders do not pad a layer's last file. Tar has listed every name by then, and umoci judges the rest.
+    if (!(error instanceof ToolFailure && error.message.includes('Unexpected EOF in archive'))) throw error;
   });
   if (escaping)
     throw new Refusal(
