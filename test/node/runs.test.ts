@@ -116,6 +116,7 @@ test("a login on the node that only the agent's user may read is read by the pro
     name: 'writer',
     image: IMAGE,
     command: ['sh', '-ec', script],
+    securityContext: { runAsUser: 0 },
     volumeMounts: [{ name: 'login', mountPath: '/login' }],
   };
   const spec = {
