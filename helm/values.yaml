@@ -34,6 +34,8 @@ plane:
   nodeSelector: {}
   tolerations: []
   podAnnotations: {}
+  # How long a gateway or a worker may take to start, with any migration of the database, before it is restarted.
+  startupSeconds: 1800
 
 # For the pods of runs: the `kubernetes` key of the config, as in docs/kubernetes.md.
 runs:

@@ -125,7 +125,7 @@ spec:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 2
             timeoutSeconds: 5
-            failureThreshold: 150
+            failureThreshold: {{ div ($values.plane.startupSeconds | default 1800) 2 }}
           readinessProbe:
             httpGet: { path: /readyz, port: http }
             periodSeconds: 5

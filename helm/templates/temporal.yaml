@@ -113,9 +113,12 @@ spec:
             - { name: TEMPORAL_ADDRESS, value: "127.0.0.1:7233" }
             - { name: TEMPORAL_NAMESPACE, value: {{ quote $temporal.namespace }} }
             - { name: RETENTION, value: {{ quote $temporal.retention }} }
-          readinessProbe:
+          # A readiness probe would go on for ever, and take Temporal out of its Service whenever a busy node made it late.
+          startupProbe:
             exec: { command: [test, -f, /tmp/ready] }
             periodSeconds: 3
+            timeoutSeconds: 5
+            failureThreshold: 600
           resources:
             requests: { cpu: 10m, memory: 32Mi, ephemeral-storage: 64Mi }
             limits: { memory: 256Mi }
