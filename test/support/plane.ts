@@ -195,9 +195,9 @@ export class TestPlane {
   }
 }
 
-/** Shell that waits until the test calls `plane.open` with this name and the run's party. */
+/** Shell that waits until the test calls `plane.open` with this name and the run's party. Each look starts a Node process. */
 export const gate = (name) =>
-  `until metaprompt call coord.artifact.get '{"name":"${name}"}' >/dev/null 2>&1; do sleep 0.3; done`;
+  `until metaprompt call coord.artifact.get '{"name":"${name}"}' >/dev/null 2>&1; do sleep 1; done`;
 
 /** Shell that logs the run's token, in hex so that it is not masked. */
 export const SHOW_TOKEN = `echo "token $(printf %s "$METAPROMPT_RUN_TOKEN" | od -An -v -tx1 | tr -d ' \\n')"`;

@@ -176,7 +176,7 @@ export function vendorSuite(harness) {
   });
 
   test('an instruction joins the running turn, and a run killed in a tool call has been counted', async () => {
-    const waiting = 'until metaprompt call coord.artifact.get \'{"name":"go"}\' >/dev/null 2>&1; do sleep 0.2; done';
+    const waiting = 'until metaprompt call coord.artifact.get \'{"name":"go"}\' >/dev/null 2>&1; do sleep 1; done';
     const { id, partyId } = await start([cli.shell(`${waiting}; sleep 1`), cli.shell('sleep 600')], 'Wait for me.');
     await plane.untilOutput(id, 'coord.artifact.get');
     await plane.call('run.instruct', { runId: id, prompt: 'Make it green.' });
