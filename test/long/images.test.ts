@@ -211,7 +211,7 @@ test("the admin's list holds for a launch, a step, a service, a swarm and a repo
   ])
     expect(await plane.request(tool, args, ALICE)).toMatchObject({
       status: 403,
-      message: `${field}: ${other} is not an allowed image; an admin can add "${other}" to images.allow in the plane's config`,
+      message: `${field}: ${other} is not an allowed image; an admin can add "${other}" to images.allow in the plane's config, and restart the plane`,
     });
 });
 
