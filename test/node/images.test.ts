@@ -21,6 +21,13 @@ const plane = usePlane({
 });
 beforeAll(() => givePullSecret(plane, host));
 
+/** On the emulated processor, a pod can take longer to copy its tools than one `run.wait` lasts. */
+async function runToEnd(prompt, args) {
+  const { id } = await plane.create(prompt, args);
+  await expect.poll(async () => (await plane.get(id)).endedAt, { timeout: 1_500_000, interval: 2000 }).toBeDefined();
+  return plane.get(id);
+}
+
 test('an image with no git, bash or Node.js runs a step and its check, beside PostgreSQL from an image', async () => {
   const database = {
     image: built('postgres'),
@@ -29,7 +36,7 @@ test('an image with no git, bash or Node.js runs a step and its check, beside Po
     port: 5432,
     readySeconds: 600,
   };
-  const run = await plane.run(
+  const run = await runToEnd(
     'build >built.txt && jj status && metaprompt --version && echo $(whoami) $(git diff --stat | wc -l)',
     {
       repo: 'app',
@@ -49,12 +56,12 @@ test('an image with no git, bash or Node.js runs a step and its check, beside Po
 test.for(Object.keys(UNFIT))('the image %s is pulled with a login, and refused with its reason', async (name) => {
   const [content, reason] = UNFIT[name];
   await registry.push(`${name}:1`, content());
-  const run = await plane.run(':', { image: `${host}/${name}:1`, storage: 'tmpfs' });
+  const run = await runToEnd(':', { image: `${host}/${name}:1`, storage: 'tmpfs' });
   expect(run).toMatchObject({ status: 'failed', attempt: 1, reason: expect.stringMatching(reason) });
 });
 
 test('an image that is built on ours keeps its additions', async () => {
-  const run = await plane.run('claude=$(command -v claude); echo $(hello) $claude', { image: built('derived') });
+  const run = await runToEnd('claude=$(command -v claude); echo $(hello) $claude', { image: built('derived') });
   expect(run, run.reason).toMatchObject({ status: 'succeeded', summary: 'Hello, world! /opt/cli/bin/claude' });
 });
 
@@ -66,7 +73,7 @@ test("Claude Code is brought into a team's image, and uses its tools", async () 
     metadata: { name: 'metaprompt-anthropic' },
     stringData,
   });
-  const run = await plane.run('Build it.', { harness: 'claude-code', repo: 'app', image: built('team') });
+  const run = await runToEnd('Build it.', { harness: 'claude-code', repo: 'app', image: built('team') });
   expect(run, run.reason).toMatchObject({ status: 'succeeded', summary: 'Built.' });
   expect(await plane.patch(run.id)).toContain('+built by shop');
 });

@@ -18,4 +18,5 @@ ip addr add 10.0.2.15/24 dev eth0
 mount -t ext4 -o noauto_da_alloc,commit=1 /dev/vdb /data
 [ -e /data/home ] || { chown -R user /data && sync; }
 HOME=/data METAPROMPT_CACHE=$(readlink /opt/cache) /usr/bin/setpriv --reuid 1000 --regid 1000 --clear-groups \
-  node /opt/metaprompt/dist/cli.mjs up --home /data/home --config /data/config.json --host 0.0.0.0 --port 3333
+  node /opt/metaprompt/dist/cli.mjs up --home /data/home --config /data/config.json --host 0.0.0.0 --port 3333 ||
+  busybox dmesg | tail -n 5 # says where a signal ended it

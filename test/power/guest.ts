@@ -27,7 +27,7 @@ export class Guest {
     const log = openSync(this.logFile, 'a');
     const args = [
       // Emulated by default, since a virtual machine can have a /dev/kvm on which no ordinary kernel boots.
-      ...['-accel', process.env.ACCEL ?? 'tcg', '-m', '3G'],
+      ...['-accel', process.env.ACCEL ?? 'tcg', '-cpu', 'Nehalem', '-m', '3G'],
       ...['-nodefaults', '-display', 'none', '-no-reboot', '-serial', 'stdio', '-kernel', join(system, 'vmlinuz')],
       ...[
         '-append',
