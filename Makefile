@@ -51,7 +51,7 @@ $(PGBOUNCER)/bin/pgbouncer:
 
 REGISTRY := $(HOME)/.cache/metaprompt-test/docker-registry
 export PATH := $(PATH):$(REGISTRY)/usr/bin
-test-long test-harnesses test-tools test-cluster test-node-long bench: $(REGISTRY)/usr/bin/docker-registry
+test-long test-harnesses test-cluster test-node-long bench: $(REGISTRY)/usr/bin/docker-registry
 $(REGISTRY)/usr/bin/docker-registry:
 	mkdir -p $(REGISTRY)
 	cd $(REGISTRY) && apt-get -qq download docker-registry && dpkg -x *.deb . && rm *.deb
@@ -99,7 +99,7 @@ test-web: tools
 	sh scripts/offline.sh $(BIN)/vitest run --project web $(ARGS)
 
 # The three above in one run, where each fills the others' idle time.
-test-slow: ARGS += --project harnesses --project web
+test-slow: override ARGS += --project harnesses --project web
 test-slow: $(OLDER_CLIS) test-long
 
 screenshot: tools

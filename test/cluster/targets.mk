@@ -1,7 +1,7 @@
 WITH_CLUSTER := test/cluster/rig/with-cluster.sh
 CLUSTER_TESTS := $(BIN)/vitest run --config test/cluster/vitest.config.ts
 
-.PHONY: cluster-tools test-tools test-cluster test-images test-node test-node-long k3s-up cluster-smoke
+.PHONY: cluster-tools test-cluster test-images test-node test-node-long k3s-up cluster-smoke
 
 cluster-tools: tools
 	@bash test/cluster/rig/tools.sh
@@ -20,10 +20,6 @@ $(PROMTOOL)/usr/bin/promtool:
 ACTIONLINT := $(HOME)/.cache/metaprompt-test/actionlint
 $(ACTIONLINT)/bin/actionlint:
 	micromamba create -y -q -p $(ACTIONLINT) --override-channels -c conda-forge actionlint
-
-# All that the longer suites would fetch or build at their first run.
-test-tools: cluster-tools $(ACTIONLINT)/bin/actionlint $(PROMTOOL)/usr/bin/promtool $(OPENSSH)/bin/sshd $(SHELLS)/bin/fish
-	@bash -euo pipefail -c '. test/cluster/rig/tools.sh; . test/node/rig/build-guest.sh'
 
 test-cluster: cluster-tools $(ACTIONLINT)/bin/actionlint $(PROMTOOL)/usr/bin/promtool
 	PATH="$$PATH:$(PROMTOOL)/usr/bin:$(ACTIONLINT)/bin" $(WITH_CLUSTER) $(CLUSTER_TESTS) --project cluster $(ARGS)
