@@ -17,8 +17,8 @@ for file in credentials images; do devices+=(-drive "file=$run/$file.tar,format=
 for log in console containerd kubelet kube-proxy; do devices+=(-serial "file:$run/$log.log"); done
 # NVMe and ext4 are built into Debian's cloud kernel, so no initrd is needed. snapshot=on discards writes.
 # On a busy machine the kernel takes its timer for broken and hangs, unless told not to check.
-# One thread for both processors: with two, Node has died of illegal instructions in the guest.
-TMPDIR=$run qemu-system-x86_64 -accel tcg,thread=single -smp 2 -m 4G \
+# On QEMU's default processor model, or with a thread for each processor, Node has died of illegal instructions.
+TMPDIR=$run qemu-system-x86_64 -accel tcg,thread=single -cpu Nehalem -smp 2 -m 4G \
   -nodefaults -display none -no-reboot -kernel "$guest/vmlinuz" \
   -append 'root=/dev/nvme0n1 rootwait rw init=/init console=ttyS0 quiet panic=-1 no_timer_check mitigations=off norandmaps k8s_test_guest=yes' \
   -drive "file=$guest/disk.img,format=raw,if=none,id=root,snapshot=on" -device nvme,drive=root,serial=root \
