@@ -89,7 +89,7 @@ describe.each(['claude-code', 'codex'])('%s', (harness) => {
       return events.find(({ type, id }) => type === 'tool_result' && id === call.id);
     };
     expect(resultOf('missing.txt')).toMatchObject({ isError: true });
-    expect(resultOf('sleep 1')).toMatchObject({ isError: false, output: 'opened ***' });
+    expect(resultOf('echo opened')).toMatchObject({ isError: false, output: 'opened ***' });
     expect(events.filter(({ type }) => ['instruction', 'text', 'usage'].includes(type))).toMatchObject([
       { text: 'Make it green.' },
       { text: expect.stringContaining(words.trim()) },

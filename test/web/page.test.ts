@@ -235,10 +235,13 @@ describe('a run', () => {
     await audit(page, 'attempts');
     await act(page, page, 'Retry');
     await see(page.getByRole('region', { name: 'Transcript' }), 'mended');
+    const failures = async () => (await plane.call('run.attention')).failed.map((run) => run.id);
+    expect(await failures()).not.toContain(id);
     await act(page, page, 'Kill', { Reason: 'enough' });
     await see(heading(page), 'Cancelled');
     expect(await plane.get(runIdOf(page))).toMatchObject({ originRunId: id, reason: 'enough' });
-    expect((await plane.call('run.attention')).failed.map((run) => run.id)).not.toContain(id);
+    expect(await failures()).toContain(id);
+    await plane.call('run.dismiss', { runId: id });
   });
 
   test('shows the end of a long log first, and then all of it, in order', async () => {
