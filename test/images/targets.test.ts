@@ -67,7 +67,7 @@ test.for([...Object.keys(CLIS), 'session'])('%s runs its CLIs, also from the cop
   expect(await run(fromCopy)).toContain(version);
 });
 
-test("agents has the programs for a sandbox and an image without a download", async () => {
+test('agents has the programs for a sandbox and an image without a download', async () => {
   const run = await open('agents');
   expect(await run('"$(metaprompt install-tools)/bin/bwrap" --version')).toMatch(/^bubblewrap /);
   expect(await run('id -u; skopeo --version; umoci --version')).toMatch(/^1000\nskopeo .*\numoci /);
