@@ -26,7 +26,7 @@ function stages() {
     .slice(1)) {
     const [, parent, name] = /^(\S+) AS (\S+)/.exec(text);
     for (const [, source] of text.matchAll(/--from=(\S+)/g)) expect([...users.keys()]).toContain(source);
-    users.set(name, /^USER (\S+)/m.exec(text)?.[1] ?? users.get(parent));
+    users.set(name, [...text.matchAll(/^USER (\S+)/gm)].at(-1)?.[1] ?? users.get(parent));
   }
   return users;
 }

@@ -36,11 +36,12 @@ describe.concurrent('a running pod', () => {
     core.createNamespacedPodEviction({ namespace: plane.namespace.name, name, body: { metadata: { name } } });
   const kubectl = (...args) => plane.namespace.kubectl(...args);
 
+  // A runner can report its SIGTERM before a worker has seen what Kubernetes did.
   test.for([
     ['deleted', ({ pod }) => kubectl('delete', 'pod', pod), /pod \S+ was deleted|SIGTERM/],
     ['deleted by force', ({ pod }) => kubectl('delete', 'pod', pod, '--force'), /pod \S+ was deleted|SIGTERM/],
     ['deleted with its Job', ({ id }) => kubectl('delete', 'job', nameOf(id)), /pod \S+ was deleted|SIGTERM/],
-    ['evicted', ({ pod }) => evict(pod), /EvictionByEvictionAPI/],
+    ['evicted', ({ pod }) => evict(pod), /EvictionByEvictionAPI|SIGTERM/],
     ['killed', ({ pod }) => kubectl('annotate', 'pod', pod, `${KILL_AS}=Error`), /ended with code 137/],
   ])('that is %s is tried again on the same volume', async ([, disrupt, reason]) => {
     const started = await startWaiting(plane);
