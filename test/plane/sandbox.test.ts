@@ -238,7 +238,7 @@ test('a readable folder under /var/tmp is there, and nothing beside it', async (
   onTestFinished(() => [shown, other].forEach((folder) => void rmSync(folder, { recursive: true })));
   writeFileSync(join(shown, 'note'), 'seen');
   const own = await ownPlane({ config: { sandbox: { readable: [shown] } } });
-  expect(await own.run(`test ! -e ${other}; cat ${shown}/note`)).toMatchObject({
+  expect(await own.run(`test ! -e ${other} && cat ${shown}/note`)).toMatchObject({
     status: 'succeeded',
     summary: 'seen',
   });
