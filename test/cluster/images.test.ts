@@ -2,11 +2,12 @@
 
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { tempFolder } from '../support/cli';
 import { applied, git, makeRepo } from '../support/git';
 import { makeBare } from '../support/git-servers';
 import { baseLayer, dockerConfig, LOGIN, layerOf, startImageRegistry } from '../support/image-registry';
+import { onTestFinished } from '../support/own-test';
 import { startPlane, usePlane } from '../support/plane';
 import { givePullSecret, PULL_SECRET, UNFIT } from './unfit-images';
 

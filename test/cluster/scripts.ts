@@ -5,7 +5,7 @@ import { core } from './stand-in/client.mjs';
 
 const PATIENCE = { timeout: 170_000, interval: 250 };
 
-/** For concurrent tests, in which the global `expect.poll` loses track of its test. */
+/** Waits longer than the plane's own `untilOutput`, since concurrent tests queue for pods. */
 export function untilOutput(plane, runId, text) {
   return vi.waitFor(async () => expect(await plane.output(runId)).toContain(text), PATIENCE);
 }

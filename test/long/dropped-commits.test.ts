@@ -16,9 +16,7 @@ async function upstream() {
   return { repo, bare };
 }
 
-// `expect.poll` loses track of its test among concurrent ones.
 const until = (read) => vi.waitUntil(read, { timeout: 60_000, interval: 100 });
-const untilOutput = (runId, text) => until(async () => (await plane.output(runId)).includes(text));
 const queue = (run, args) => plane.call('repo.land', { runId: run.id, check: 'true', ...args });
 const outcome = ({ id }) => plane.call('repo.landing', { id });
 const land = async (run, args) => outcome(await queue(run, args));
@@ -30,7 +28,7 @@ async function runWith(args, ...parts) {
   const { id, partyId } = await plane.create(`set -e; ${script.join('; ')}`, args);
   for (const [at, part] of parts.entries()) {
     if (typeof part === 'string') continue;
-    await untilOutput(id, `at ${at}\n`);
+    await plane.untilOutput(id, `at ${at}\n`);
     part();
     await plane.open(partyId, `g${at}`);
   }
@@ -263,10 +261,10 @@ test.concurrent("a swarm's push does not put back what was taken off its branch"
   });
   const { runId } = await until(async () => (await plane.call('swarm.turns', { swarmId, agent: 1 }))[0]);
   const turn = await plane.get(runId);
-  await untilOutput(runId, 'ready\n');
+  await plane.untilOutput(runId, 'ready\n');
   const leaked = leak(bare, branch);
   await plane.open(turn.partyId, 'leaked');
-  await untilOutput(turn.id, 'pulled\n');
+  await plane.untilOutput(turn.id, 'pulled\n');
   dropTip(bare, branch);
   await plane.open(turn.partyId, 'dropped');
   expect((await plane.wait(turn.id)).status).toBe('succeeded');

@@ -108,7 +108,7 @@ describe.concurrent('a closed run', () => {
     const parent = await plane.create(`${SHOW_TOKEN}; ${gate('end')}`, {
       ...{ repo: 'open', network: ['a.test'], setup: reaches('registry.test'), mcpServers: [server], skills: [skill] },
     });
-    const token = await plane.tokenOf(parent.id, expect);
+    const token = await plane.tokenOf(parent.id);
     const spawn = (args) => plane.request('run.create', { harness: 'shell', prompt: 'true', ...args }, token);
     const child = async (args) => succeeds(expect, plane.wait((await spawn(args)).value.id));
 

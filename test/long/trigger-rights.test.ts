@@ -68,7 +68,7 @@ describe.concurrent("a trigger's run", () => {
     expect(step.network).toBe('setup');
     const tips = () => ['main', 'release'].map((branch) => upstreams.plain.tip(branch));
     const before = tips();
-    const token = await plane.tokenOf(step.id, expect);
+    const token = await plane.tokenOf(step.id);
     const pushing = await plane.run(`${FAST_FORWARD} || touch refused`, {}, token);
     expect(await plane.output(pushing.id)).toContain("release is not this run's own branch");
 
@@ -76,7 +76,7 @@ describe.concurrent("a trigger's run", () => {
     const followUp = await plane.call('run.followup', { runId: pushing.id, prompt: HOLD });
     expect([child.network, followUp.network]).toEqual(['setup', 'setup']);
     const refusal = { status: 403, message: expect.stringMatching(/trigger plain .*allowMerge: true/) };
-    for (const each of [token, await plane.tokenOf(child.id, expect), await plane.tokenOf(followUp.id, expect)]) {
+    for (const each of [token, await plane.tokenOf(child.id), await plane.tokenOf(followUp.id)]) {
       expect(await plane.request('gh.pr.merge', { number }, each)).toMatchObject(refusal);
       expect(await plane.request('gh.pr.review', { number, action: 'APPROVE' }, each)).toMatchObject(refusal);
       expect(await plane.request('run.create', { harness: 'shell', prompt: 'true', land: true }, each)).toMatchObject(
@@ -100,7 +100,7 @@ describe.concurrent("a trigger's run", () => {
   test('can merge with allowMerge', async ({ expect }) => {
     const [number, { step }] = await Promise.all([openPull('trusted'), fire(expect, 'trusted')]);
     expect(step.network).toBe('all');
-    const token = await plane.tokenOf(step.id, expect);
+    const token = await plane.tokenOf(step.id);
     expect(await plane.run(FAST_FORWARD, {}, token)).toMatchObject({ status: 'succeeded' });
     expect(await plane.call('gh.pr.merge', { number }, token)).toMatchObject({ merged: true });
     await plane.call('run.kill', { runId: step.rootRunId, cascade: true }, ADMIN);

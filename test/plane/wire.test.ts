@@ -1,9 +1,10 @@
 // The transport, the access rules of runs, and bad input.
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { start } from '../support/cli';
 import { commit, git, makeRepo } from '../support/git';
+import { onTestFinished } from '../support/own-test';
 import { ADMIN, ALICE, BOB, gate, SHOW_TOKEN, usePlane } from '../support/plane';
 
 const secretRepo = makeRepo();

@@ -1,7 +1,7 @@
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
-import { onTestFinished } from 'vitest';
 import { CLI } from './cli';
+import { onTestFinished } from './own-test';
 
 export const NEWEST = '2026-07-28';
 

@@ -2,10 +2,11 @@ import { randomBytes } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
-import { afterAll, beforeAll, expect, inject, onTestFailed, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, expect, inject } from 'vitest';
 import { identify, terminate } from '../../core/host/processes';
 import { choosePort } from '../../plane/ports';
 import { cleanEnv, cli, startCli, tempFolder } from './cli';
+import { onTestFailed, onTestFinished } from './own-test';
 import { connectionOf, servicesOf } from './services';
 
 export const ADMIN = 'local-dev-token';
@@ -176,9 +177,9 @@ export class TestPlane {
     return this.call('coord.artifact.put', { partyId, name, bytes: 'open' }, ADMIN);
   }
 
-  /** The token of a run whose script has run `SHOW_TOKEN`. A concurrent test gives its own `expect`. */
-  async tokenOf(runId, expecting = expect) {
-    await expecting.poll(() => this.output(runId)).toMatch(/^token \w+$/m);
+  /** The token of a run whose script has run `SHOW_TOKEN`. */
+  async tokenOf(runId) {
+    await expect.poll(() => this.output(runId)).toMatch(/^token \w+$/m);
     return Buffer.from([...(await this.output(runId)).matchAll(/^token (\w+)$/gm)].at(-1)[1], 'hex').toString();
   }
 

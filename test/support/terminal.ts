@@ -1,8 +1,9 @@
 import { spawn } from 'node:child_process';
 import { stripVTControlCharacters } from 'node:util';
-import { expect, onTestFinished } from 'vitest';
+import { expect } from 'vitest';
 import { shellQuote } from '../../core/text';
 import { CLI } from './cli';
+import { onTestFinished } from './own-test';
 
 /** Runs the CLI on a pseudo-terminal, through util-linux's `script`. */
 export function onTerminal(args, env, size) {
