@@ -67,7 +67,10 @@ export async function startWorker(
         ]
       : []),
   ]);
-  const [workers] = await Promise.all([creating, syncUpkeepSchedules(temporal, taskQueue, config)]);
+  const [workers, syncing] = await Promise.all([
+    creating,
+    syncUpkeepSchedules(temporal, taskQueue, config, database.log),
+  ]);
 
   // Workflows hear of what happened during an outage before they see the timers that ran out in it.
   await executor.start(executorPlane(database));
@@ -80,7 +83,7 @@ export async function startWorker(
     running,
     async stop() {
       for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
-      await Promise.allSettled([running, reconciler.stop(), replacing.stop()]);
+      await Promise.allSettled([running, reconciler.stop(), replacing.stop(), syncing.stop()]);
       await executor.close();
       await connection.close();
     },

@@ -1,10 +1,13 @@
 import type { Client } from '@temporalio/client';
 import type { Config } from '../../core/config';
 import { DAY_MS, MINUTE_MS } from '../../core/duration';
+import { type Repeating, repeat } from '../../core/host/repeat';
+import type { Logger } from '../../core/log';
 import { deleteSchedule, putSchedule } from './schedules';
 
 /** No Schedule ticks more often, as each tick leaves a workflow in the Temporal UI's list and in its database. */
 export const SHORTEST_TICK_MS = 30 * MINUTE_MS;
+const RETRY_MS = 5000;
 
 interface Task {
   summary: string;
@@ -25,9 +28,18 @@ function tasksOf({ github: { pollSeconds } }: Config): Record<string, Task> {
   };
 }
 
-/** Makes this installation's Schedules match the config. Every worker does so when it starts, and the last one wins. */
-export async function syncUpkeepSchedules(temporal: Client, taskQueue: string, config: Config): Promise<void> {
-  const sync = async ([task, { summary, everyMs, atStart }]: [string, Task]): Promise<void> => {
+/**
+ * Makes this installation's Schedules match the config. Every worker does so when it starts, and the last one wins.
+ * A restarted Temporal can serve workflows well before it serves Schedules, so what fails is tried again meanwhile.
+ */
+export async function syncUpkeepSchedules(
+  temporal: Client,
+  taskQueue: string,
+  config: Config,
+  log: Logger,
+): Promise<Repeating> {
+  const unsynced = new Map(Object.entries(tasksOf(config)));
+  const sync = async (task: string, { summary, everyMs, atStart }: Task): Promise<void> => {
     // The task queue's name holds the installation's id, so installations can share a namespace.
     const scheduleId = `${task}-${taskQueue}`;
     if (!everyMs) return deleteSchedule(temporal, scheduleId);
@@ -47,5 +59,10 @@ export async function syncUpkeepSchedules(temporal: Client, taskQueue: string, c
     });
     if (atStart) await temporal.schedule.getHandle(scheduleId).trigger('BUFFER_ONE');
   };
-  await Promise.all(Object.entries(tasksOf(config)).map(sync));
+  const warn = (err: unknown): void => log.warn({ err }, 'cannot set a Schedule for upkeep yet, and will try again');
+  const syncRest = async (): Promise<void> => {
+    await Promise.all([...unsynced].map(([name, task]) => sync(name, task).then(() => unsynced.delete(name), warn)));
+  };
+  await syncRest();
+  return repeat(RETRY_MS, syncRest, warn);
 }
