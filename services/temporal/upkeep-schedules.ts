@@ -1,4 +1,4 @@
-import type { Client } from '@temporalio/client';
+import { type Client, isGrpcServiceError } from '@temporalio/client';
 import type { Config } from '../../core/config';
 import { DAY_MS, MINUTE_MS } from '../../core/duration';
 import { type Repeating, repeat } from '../../core/host/repeat';
@@ -8,6 +8,8 @@ import { deleteSchedule, putSchedule } from './schedules';
 /** No Schedule ticks more often, as each tick leaves a workflow in the Temporal UI's list and in its database. */
 export const SHORTEST_TICK_MS = 30 * MINUTE_MS;
 const RETRY_MS = 5000;
+/** gRPC's PERMISSION_DENIED, UNIMPLEMENTED and UNAUTHENTICATED, which waiting does not mend. */
+const REFUSALS = [7, 12, 16];
 
 interface Task {
   summary: string;
@@ -60,8 +62,15 @@ export async function syncUpkeepSchedules(
     if (atStart) await temporal.schedule.getHandle(scheduleId).trigger('BUFFER_ONE');
   };
   const warn = (err: unknown): void => log.warn({ err }, 'cannot set a Schedule for upkeep yet, and will try again');
+  const failed = (error: Error): void => {
+    if (!isGrpcServiceError(error.cause) || !REFUSALS.includes(error.cause.code)) warn(error);
+    else
+      throw new Error(
+        `Temporal does not let the plane set its Schedules: ${error.cause.message}\nGive its API key or certificate write access to the namespace.`,
+      );
+  };
   const syncRest = async (): Promise<void> => {
-    await Promise.all([...unsynced].map(([name, task]) => sync(name, task).then(() => unsynced.delete(name), warn)));
+    await Promise.all([...unsynced].map(([name, task]) => sync(name, task).then(() => unsynced.delete(name), failed)));
   };
   await syncRest();
   return repeat(RETRY_MS, syncRest, warn);

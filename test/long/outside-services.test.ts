@@ -1,12 +1,14 @@
 // Several processes on one outside Temporal and Postgres.
 import { execFileSync } from 'node:child_process';
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { createSecureServer, connect as http2Connect } from 'node:http2';
+import { createSecureServer, createServer } from 'node:http2';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { tempFolder } from '../support/cli';
 import { gate, outsideServices, ownPlane, sql, startPlane } from '../support/plane';
+import { relayTemporal } from '../support/temporal-relay';
+
+const [DEADLINE_EXCEEDED, PERMISSION_DENIED, UNAUTHENTICATED] = [4, 7, 16];
 
 test('two gateways and two workers share a graph, and it finishes with one of each gone', async () => {
   const env = await outsideServices();
@@ -42,7 +44,6 @@ test('Temporal is reached over mutual TLS with an API key', async () => {
 
   // The embedded server has no TLS, so a gRPC relay stands in front of it and checks both credentials.
   const env = await outsideServices();
-  const backend = http2Connect(`http://${env.TEMPORAL_ADDRESS}`).on('error', () => {});
   const refused = [];
   const relay = createSecureServer({
     key: readFileSync(key),
@@ -51,33 +52,10 @@ test('Temporal is reached over mutual TLS with an API key', async () => {
     requestCert: true,
     rejectUnauthorized: true,
   });
-  relay.on('stream', (stream, headers) => {
-    stream.on('error', () => {});
-    if (headers.authorization !== 'Bearer the-api-key') {
-      refused.push(headers[':path']);
-      return stream.respond(
-        { ':status': 200, 'content-type': 'application/grpc', 'grpc-status': 16 },
-        { endStream: true },
-      );
-    }
-    const onward = backend
-      .request({ ...headers, ':scheme': 'http', authorization: `Bearer ${env.TEMPORAL_API_KEY}` })
-      .on('error', () => stream.close());
-    let trailers = {};
-    stream.once('close', () => onward.close()).pipe(onward);
-    onward
-      .once('trailers', (given) => (trailers = given))
-      .once('response', (response) => {
-        if (stream.closed || stream.destroyed) return;
-        if (response['grpc-status']) return stream.respond(response, { endStream: true });
-        stream.respond(response, { waitForTrailers: true });
-        onward.pipe(stream.once('wantTrailers', () => stream.sendTrailers(trailers)));
-      });
-  });
-  await once(relay.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => {
-    relay.close();
-    backend.destroy();
+  const address = await relayTemporal(relay, env, (headers) => {
+    if (headers.authorization === 'Bearer the-api-key') return;
+    refused.push(headers[':path']);
+    return UNAUTHENTICATED;
   });
 
   const tls = {
@@ -87,7 +65,7 @@ test('Temporal is reached over mutual TLS with an API key', async () => {
     TEMPORAL_TLS_CLIENT_KEY_PATH: key,
     TEMPORAL_TLS_SERVER_NAME: 'temporal.test',
   };
-  const secure = { ...env, ...tls, TEMPORAL_ADDRESS: `127.0.0.1:${relay.address().port}` };
+  const secure = { ...env, ...tls, TEMPORAL_ADDRESS: address };
   const plane = await ownPlane({ env: { ...secure, TEMPORAL_API_KEY: 'the-api-key' } });
   expect((await plane.run('echo over tls')).summary).toBe('over tls');
   expect(refused).toEqual([]);
@@ -97,6 +75,27 @@ test('Temporal is reached over mutual TLS with an API key', async () => {
     code: 1,
     stderr: expect.stringMatching(/UNAUTHENTICATED[\s\S]*API key/),
   });
+});
+
+test("a plane runs while Temporal's Schedules time out, and sets them later; one that may not set them says so", async () => {
+  const env = await outsideServices();
+  let status = PERMISSION_DENIED;
+  const address = await relayTemporal(createServer(), env, (headers) => /Schedule$/.test(headers[':path']) && status);
+  const plane = await ownPlane({ env: { ...env, TEMPORAL_ADDRESS: address }, start: false });
+  expect(await plane.cli(['up', '--port', '0'])).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/Schedules.*PERMISSION_DENIED[\s\S]*API key/),
+  });
+
+  status = DEADLINE_EXCEEDED;
+  await plane.up();
+  expect((await plane.run('echo meanwhile')).summary).toBe('meanwhile');
+  expect(plane.log).toMatch(/DEADLINE_EXCEEDED.*will try again/);
+
+  status = undefined;
+  const [{ id }] = await plane.sql('select id from installation');
+  const schedule = (await plane.temporal()).schedule.getHandle(`applyRetention-metaprompt-${id}`);
+  await expect.poll(async () => (await schedule.describe()).info.numActionsTaken).toBeGreaterThan(0);
 });
 
 test('a database from a newer release is refused', async () => {
