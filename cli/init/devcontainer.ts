@@ -1,5 +1,6 @@
 // What a dev container's file says that a run can use too.
 import { type ParseError, parse, printParseErrorCode } from 'jsonc-parser/lib/esm/main.js';
+import { needsRoot } from '../../core/host/system-packages';
 import { faultOfVariable } from '../../core/repos/repo-file';
 import { image } from '../../core/runs/launch';
 import { variableName } from '../../core/schema';
@@ -31,7 +32,6 @@ const ADVICE: Record<string, string> = {
   mounts: 'see "copy", and assets',
 };
 const SILENT = ['$schema', 'name', 'image', 'containerEnv', 'remoteEnv', ...SETUP_KEYS];
-const NEEDS_ROOT = /(^|[\s;&|('])(sudo|apt(-get)?|dnf|yum|apk)['\s]/;
 const OF_CONTAINER = '${container';
 const VARIABLE = /\$\{(\w+)(?::([^:}]*)(?::([^}]*))?)?\}/g;
 
@@ -128,7 +128,7 @@ function takeCommand({ commands }: DevContainer, given: unknown): string | undef
   const plain = [given].flat().join(' ').trim();
   const fault =
     unknownIn(plain) ??
-    (NEEDS_ROOT.test(plain) ? 'it needs root; do that part in the image, and put the rest under "setup"' : undefined);
+    (needsRoot(plain) ? 'it needs root; do that part in the image, and put the rest under "setup"' : undefined);
   if (fault || !plain) return fault;
   const command = Array.isArray(given)
     ? given.map((word) => (/^[\w@+./:,-]+$/.test(String(word)) ? word : wordOf(String(word)))).join(' ')

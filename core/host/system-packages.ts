@@ -27,6 +27,11 @@ export function missingPackages(packages: readonly string[], path: string | unde
   return packages.filter((asked) => !installed.has(packageName(asked)) && !findProgram(packageName(asked), path));
 }
 
+/** Whether a script seems to call sudo, or a system's package manager. */
+export function needsRoot(script: string): boolean {
+  return /(^|[\s;&|('])(sudo|apt(-get)?|dnf|yum|apk)['\s]/.test(script);
+}
+
 export function installCommand(packages: readonly string[]): string {
   return `apt-get install -y ${packages.join(' ')}`;
 }

@@ -166,6 +166,10 @@ export interface RunRecord {
   endedAt?: number;
 }
 
+export function latestSnapshotId(run: Pick<RunRecord, 'checkpointId' | 'snapshotId'>): string | undefined {
+  return run.checkpointId ?? run.snapshotId;
+}
+
 export function sameSource(a: Source | undefined, b: Source | undefined): boolean {
   return a?.url === b?.url && a?.sha === b?.sha;
 }

@@ -1,8 +1,11 @@
+import { needsRoot } from '../../core/host/system-packages';
 import { MAX } from '../../core/limits';
 import type { HarnessContext } from '../harnesses/harness';
 import { runUntraced } from '../scripts/strict-script';
 import { writeCopies } from './copies';
 import { type Variables, watchExports } from './exports';
+
+const NO_ROOT = 'the image is read-only and setup has no root rights, so build system packages into the image';
 
 export interface SetupResult {
   code: number;
@@ -28,7 +31,7 @@ export async function runSetup(
   if (!spec.setup) return undefined;
   const { code, cause, variables } = await network.forSetup(spec, place, () => through(() => runScript(context)));
   signal.throwIfAborted();
-  if (code !== 0) return cause;
+  if (code !== 0) return spec.image && needsRoot(spec.setup) ? `${cause}; ${NO_ROOT}` : cause;
   context.exported = variables;
   return undefined;
 }

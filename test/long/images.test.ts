@@ -86,6 +86,14 @@ test("an image is the read-only root, with its variables, and with the run's own
   expect((await succeeds('go', { image, harness: 'node-cli' })).summary).toBe('tool');
 });
 
+test('a setup that fails for want of root says where system packages belong', async () => {
+  const [asRoot, other] = await Promise.all(
+    ['sudo apt-get install -y jq', 'false'].map((setup) => plane.run('true', { image, setup })),
+  );
+  expect(asRoot.reason).toMatch(/^setup failed with exit code 127.*build system packages into the image$/);
+  expect(other.reason).toMatch(/^setup failed with exit code 1(?!.*image)/);
+});
+
 test('a moved tag is pulled again, and setup is reused only within one digest', async () => {
   const { image: moving } = await registry.push('team/moving', withTool('one'));
   const args = { image: moving, repo: 'app', setup: 'tool >$HOME/made; echo $RANDOM$RANDOM >>$HOME/made' };
@@ -225,6 +233,10 @@ test("MetaMorph's extra_packages are added to its image once, or must be there a
   const log = await plane.output(await project.runOf(1, 1));
   expect(project.files(), log).toEqual(expect.arrayContaining(['greeting-1', 'greeting-2']));
   expect(apt.requests.filter(({ url }) => url.endsWith('.deb'))).toHaveLength(1);
+
+  const misspelt = await start({ image: debian, extra_packages: ['greeter', 'greter'] }).start('--max-turns', '1');
+  await misspelt.until({ status: 'stopped' });
+  expect((await plane.get(await misspelt.runOf(1, 1))).reason).toMatch(/knows no package greter; check docker/);
 
   const noApt = await start({ image, extra_packages: ['greeter'] }).start('--max-turns', '1');
   await noApt.until({ status: 'stopped' });

@@ -3,7 +3,7 @@ import { canReadRun } from '../../../core/access/callers';
 import { builtOn } from '../../../core/reviews/authors';
 import { commentSchema, commentsSchema, reviewWords } from '../../../core/reviews/review';
 import { budgetUsd, idempotencyKey } from '../../../core/runs/launch';
-import { type RunRecord, sameSource } from '../../../core/runs/run';
+import { latestSnapshotId, type RunRecord, sameSource } from '../../../core/runs/run';
 import { id, strict } from '../../../core/schema';
 import { mayReview } from '../../../services/access/allowed';
 import { readableRun } from '../../../services/access/guards';
@@ -98,7 +98,7 @@ export const reviewTools = [
     }),
     async handle({ runId }, call) {
       const run = await readableRun(call, runId);
-      const verdicts = await verdictsOn(call, run, run.checkpointId ?? run.snapshotId, run.status === 'succeeded');
+      const verdicts = await verdictsOn(call, run, latestSnapshotId(run), run.status === 'succeeded');
       const earlier = await readableEarlier(call, run);
       const held = builtOn(run, earlier);
       return {

@@ -4,7 +4,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { Refusal } from '../../../../core/errors';
+import { messageOf, Refusal } from '../../../../core/errors';
 import { ISOLATION } from '../../../../core/host/bubblewrap';
 import { statInImage } from '../../../../core/host/image-root';
 import type { HostRules } from '../../../../core/host/outbound';
@@ -85,6 +85,12 @@ export async function addPackages(
     });
   } catch (error) {
     if (work.signal.aborted) throw error;
+    const unknown = [...messageOf(error).matchAll(/Unable to locate package (\S+)/g)].map(([, name]) => name);
+    if (unknown.length)
+      throw new Refusal(
+        409,
+        `its apt-get knows no package ${unknown.join(', ')}; check docker.extra_packages for a typo`,
+      );
     throw refusal(error instanceof ToolFailure ? `apt-get failed (${error.message})` : 'apt-get did not end');
   } finally {
     proxy.kill();
