@@ -78,6 +78,8 @@ const [workflows] = await Promise.all([
     entryPoints: { runner: 'runner/main.ts' },
     format: 'cjs',
     outExtension: { '.js': '.cjs' },
+    // cached-runner.cjs runs it as a script, which has no import().
+    supported: { 'dynamic-import': false },
     plugins: [reducedPrices, noSchemas],
   }),
   // What a harness needs only now and then, and would slow every runner's start.

@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync, statSync, truncateSync, utimesSy
 import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { killRunner, readRunner } from '../../activities/executors/local/runners';
+import { namesIn } from '../../core/host/files';
 import { Home } from '../../core/host/home';
 import { tempFolder } from '../support/cli';
 import { git } from '../support/git';
@@ -58,4 +59,22 @@ test('after a reboot, files that were not synced are not trusted, and those that
   expect(await plane.patch(runId)).toMatch(/^\+1$[\s\S]*^\+2$/m);
   expect((await plane.run('git log --format=%s', { repo: 'shop' })).summary).toBe('Begin');
   expect(readFileSync(home.path('boot-id'), 'utf8')).not.toBe('an earlier boot');
+});
+
+test("runners reuse the first one's bytecode, but never an earlier plane's, which V8 would run unchecked", async () => {
+  const plane = await ownPlane();
+  const folder = join(plane.home, 'cache/runner-bytecode');
+  const written = () => namesIn(folder).filter((name) => !name.endsWith('.draft'));
+  await expect.poll(() => plane.run('true').then(written)).toHaveLength(1);
+  const file = join(folder, written()[0]);
+  // The spare runner had started without it, and so writes it once more.
+  for (const _ of [1, 2]) await plane.run('true');
+  const { mtimeMs } = statSync(file);
+  for (const _ of [1, 2]) await plane.run('true');
+  expect(statSync(file).mtimeMs).toBe(mtimeMs);
+
+  await plane.down();
+  writeFileSync(file, readFileSync(file).fill(0xff, 4096));
+  await plane.up();
+  expect(await plane.run('echo whole')).toMatchObject({ status: 'succeeded', attempt: 1, summary: 'whole' });
 });

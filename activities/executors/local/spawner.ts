@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { closeSync, existsSync, mkdirSync, openSync, renameSync } from 'node:fs';
+import { closeSync, existsSync, mkdirSync, openSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { orUndefined } from '../../../core/errors';
 import { removeFolder, writeJson } from '../../../core/host/files';
@@ -26,7 +26,7 @@ interface Started {
  */
 export class Spawner {
   private spare?: Started;
-  private hasTemplate = false;
+  private hasStarted = false;
   private warming?: NodeJS.Timeout;
 
   constructor(private readonly options: LocalOptions) {}
@@ -80,25 +80,31 @@ export class Spawner {
   private start(timing: 'early' | 'now'): Started {
     const { home, env, distFolder, toolsFolder, planeUrl } = this.options;
     const templateFile = home.path('cache', 'workspace-template.json');
+    const bytecodeFolder = home.path('cache', 'runner-bytecode');
     // A power cut may have damaged what an earlier plane left.
-    if (!this.hasTemplate || !existsSync(templateFile))
+    if (!this.hasStarted) rmSync(bytecodeFolder, { recursive: true, force: true });
+    if (!this.hasStarted || !existsSync(templateFile))
       writeJson(templateFile, makeTemplate(join(toolsFolder, 'bin', 'jj'), home.path('cache')));
-    this.hasTemplate = true;
+    this.hasStarted = true;
     const folder = home.path('trash', newId('spare'));
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     const log = openSync(join(folder, RUNNER_LOG), 'w', 0o600);
     // Extra certificates double Node's start-up time, so the runner gets them only if it needs TLS.
     const needsTls = [planeUrl, ...Object.values(proxyVariables(env))].some((url) => url.startsWith('https:'));
-    const child = spawn(process.execPath, [join(distFolder, 'runner.cjs'), templateFile, timing], {
-      cwd: folder,
-      env: {
-        ...proxyVariables(env),
-        PATH: env.PATH,
-        NODE_EXTRA_CA_CERTS: needsTls ? env.NODE_EXTRA_CA_CERTS : undefined,
+    const child = spawn(
+      process.execPath,
+      [join(distFolder, 'cached-runner.cjs'), bytecodeFolder, templateFile, timing],
+      {
+        cwd: folder,
+        env: {
+          ...proxyVariables(env),
+          PATH: env.PATH,
+          NODE_EXTRA_CA_CERTS: needsTls ? env.NODE_EXTRA_CA_CERTS : undefined,
+        },
+        detached: true,
+        stdio: ['pipe', log, log],
       },
-      detached: true,
-      stdio: ['pipe', log, log],
-    });
+    );
     closeSync(log);
     child.on('error', () => {}).stdin?.on('error', () => {});
     child.unref();

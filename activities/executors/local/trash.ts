@@ -1,14 +1,21 @@
 import { existsSync, mkdirSync, renameSync } from 'node:fs';
 import { basename } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { namesIn, removeFolder } from '../../../core/host/files';
 import type { Home } from '../../../core/host/home';
 import { newId } from '../../../core/host/ids';
 import { Serial } from '../../../core/host/promises';
 import type { Logger } from '../../../core/log';
 
-/** Deletes folders in the background, one at a time, so that the next step does not wait for that. */
+/** Starting a process stalls the plane for longer than a small workspace takes to delete, so one takes several. */
+const GATHER_MS = 1000;
+const BATCH = 100;
+
+/** Deletes folders in the background, so that the next step does not wait for that. */
 export class Trash {
   private readonly deletions = new Serial();
+  private readonly waiting: string[] = [];
+  private readonly closing = new AbortController();
 
   constructor(
     private readonly home: Home,
@@ -30,12 +37,19 @@ export class Trash {
   }
 
   async close(): Promise<void> {
+    this.closing.abort();
     await this.deletions.idle;
   }
 
   private queue(name: string): void {
+    this.waiting.push(this.home.path('trash', name));
     this.deletions
-      .run(() => removeFolder(this.home.path('trash', name)))
+      .run(async () => {
+        if (!this.waiting.length) return;
+        if (this.waiting.length < BATCH)
+          await sleep(GATHER_MS, undefined, { signal: this.closing.signal }).catch(() => {});
+        await removeFolder(...this.waiting.splice(0, BATCH));
+      })
       .catch((err) => this.log.warn({ err }, 'cannot delete a workspace'));
   }
 }
