@@ -36,3 +36,6 @@ export interface AttachRequest {
   /** `cli`, `shell`, or the name of a CLI. */
   window: string;
 }
+
+/** The process title of a runner that has no run yet. */
+export const SPARE_TITLE = 'metaprompt-spare';

@@ -5,7 +5,7 @@ import { runUntraced } from '../scripts/strict-script';
 import { writeCopies } from './copies';
 import { type Variables, watchExports } from './exports';
 
-const NO_ROOT = 'the image is read-only and setup has no root rights, so build system packages into the image';
+const NO_ROOT = 'if that needs root, which setup lacks, build system packages into the image';
 
 export interface SetupResult {
   code: number;

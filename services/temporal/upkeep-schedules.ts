@@ -8,8 +8,8 @@ import { deleteSchedule, putSchedule } from './schedules';
 /** No Schedule ticks more often, as each tick leaves a workflow in the Temporal UI's list and in its database. */
 export const SHORTEST_TICK_MS = 30 * MINUTE_MS;
 const RETRY_MS = 5000;
-/** gRPC's PERMISSION_DENIED, UNIMPLEMENTED and UNAUTHENTICATED, which waiting does not mend. */
-const REFUSALS = [7, 12, 16];
+/** gRPC's INVALID_ARGUMENT, PERMISSION_DENIED, UNIMPLEMENTED and UNAUTHENTICATED, which waiting does not mend. */
+const REFUSALS = [3, 7, 12, 16];
 
 interface Task {
   summary: string;
@@ -63,10 +63,11 @@ export async function syncUpkeepSchedules(
   };
   const warn = (err: unknown): void => log.warn({ err }, 'cannot set a Schedule for upkeep yet, and will try again');
   const failed = (error: Error): void => {
+    if (error instanceof TypeError) throw error;
     if (!isGrpcServiceError(error.cause) || !REFUSALS.includes(error.cause.code)) warn(error);
     else
       throw new Error(
-        `Temporal does not let the plane set its Schedules: ${error.cause.message}\nGive its API key or certificate write access to the namespace.`,
+        `Temporal does not let the plane set its Schedules: ${error.cause.message}\nCheck that the server has Schedules, and that the API key or certificate may write to the namespace.`,
       );
   };
   const syncRest = async (): Promise<void> => {

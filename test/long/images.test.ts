@@ -236,7 +236,7 @@ test("MetaMorph's extra_packages are added to its image once, or must be there a
 
   const misspelt = await start({ image: debian, extra_packages: ['greeter', 'greter'] }).start('--max-turns', '1');
   await misspelt.until({ status: 'stopped' });
-  expect((await plane.get(await misspelt.runOf(1, 1))).reason).toMatch(/knows no package greter; check docker/);
+  expect((await plane.get(await misspelt.runOf(1, 1))).reason).toMatch(/finds no package greter; check docker/);
 
   const noApt = await start({ image, extra_packages: ['greeter'] }).start('--max-turns', '1');
   await noApt.until({ status: 'stopped' });

@@ -46,7 +46,7 @@ export class LocalExecutor implements Executor {
     writeDurably(idFile, this.host);
     this.bootBuilder = new BootBuilder(options);
     this.spawner = new Spawner(options);
-    this.trash = new Trash(options.home, options.log);
+    this.trash = new Trash(options.home, options.log, () => this.isDiskShort());
     this.snapshots = new SetupSnapshots(options.home, this.trash);
     this.images = new Images(options);
   }
@@ -167,9 +167,13 @@ export class LocalExecutor implements Executor {
       if (runner && isAlive(runner)) await killRunner(runner);
       if (run.workspaceDeleted) this.remove(run.id);
     }
-    const { isShort } = diskReserveOf(home.root, config.limits.diskReserveBytes);
-    await this.snapshots.sweep(isShort ? 0 : config.retention.setupCacheBytes);
+    await this.snapshots.sweep(this.isDiskShort() ? 0 : config.retention.setupCacheBytes);
     await trimImages(config, home);
+  }
+
+  private isDiskShort(): boolean {
+    const { home, config } = this.options;
+    return diskReserveOf(home.root, config.limits.diskReserveBytes).isShort;
   }
 
   private remove(runId: string): void {

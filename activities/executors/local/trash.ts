@@ -20,6 +20,7 @@ export class Trash {
   constructor(
     private readonly home: Home,
     private readonly log: Logger,
+    private readonly isDiskShort: () => boolean,
   ) {}
 
   /** Moves the folder away at once, and deletes it later. */
@@ -46,7 +47,7 @@ export class Trash {
     this.deletions
       .run(async () => {
         if (!this.waiting.length) return;
-        if (this.waiting.length < BATCH)
+        if (this.waiting.length < BATCH && !this.isDiskShort())
           await sleep(GATHER_MS, undefined, { signal: this.closing.signal }).catch(() => {});
         await removeFolder(...this.waiting.splice(0, BATCH));
       })

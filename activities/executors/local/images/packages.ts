@@ -89,7 +89,7 @@ export async function addPackages(
     if (unknown.length)
       throw new Refusal(
         409,
-        `its apt-get knows no package ${unknown.join(', ')}; check docker.extra_packages for a typo`,
+        `its apt-get finds no package ${unknown.join(', ')}; check docker.extra_packages for a typo, and that the plane can reach the image's package servers`,
       );
     throw refusal(error instanceof ToolFailure ? `apt-get failed (${error.message})` : 'apt-get did not end');
   } finally {
