@@ -1,6 +1,9 @@
 import { type Repeating, repeat } from '../../core/host/repeat';
-import { endAttempt, findSilentAttempts } from '../../store/runs/attempts';
+import { endAttempt, findSilentAttempts, findUnclaimedAttempts } from '../../store/runs/attempts';
 import type { ServiceContext } from '../context';
+
+/** A start can take far longer than a heartbeat. */
+const LEAST_START_SECONDS = 60;
 
 /**
  * The fallback for runners whose death no executor sees. It lives in the gateway, because silence
@@ -8,6 +11,7 @@ import type { ServiceContext } from '../context';
  */
 export function watchForSilence({ config, database }: ServiceContext): Repeating {
   const seconds = config.limits.runnerSilenceSeconds;
+  const startSeconds = Math.max(seconds, LEAST_START_SECONDS);
   const intervalMs = Math.min(5000, seconds * 250);
   let listeningSince = Date.now();
   let lastRoundAt = Date.now();
@@ -15,13 +19,18 @@ export function watchForSilence({ config, database }: ServiceContext): Repeating
     intervalMs,
     async () => {
       const silent = await findSilentAttempts(database, seconds);
+      // A power cut can take both a new runner and its executor's record of it.
+      const unclaimed = await findUnclaimedAttempts(database, startSeconds);
       // A long gap means that the database was away, or that this machine slept.
       if (Date.now() - lastRoundAt > intervalMs * 3) listeningSince = Date.now();
       lastRoundAt = Date.now();
       if (Date.now() - listeningSince < seconds * 1000) return;
-      const outcome = { kind: 'lost' as const, reason: `the runner was silent for ${seconds} s` };
-      for (const { runId, attempt } of silent)
-        await database.transaction((transaction) => endAttempt(transaction, runId, attempt, outcome));
+      for (const { runId, attempt, claimedAt } of [...silent, ...unclaimed]) {
+        const reason = claimedAt
+          ? `the runner was silent for ${seconds} s`
+          : `the runner did not start in ${startSeconds} s`;
+        await database.transaction((transaction) => endAttempt(transaction, runId, attempt, { kind: 'lost', reason }));
+      }
     },
     () => {
       listeningSince = Date.now();

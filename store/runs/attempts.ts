@@ -137,6 +137,16 @@ export function findSilentAttempts(db: Queryable, seconds: number): Promise<Atte
   );
 }
 
+/** Attempts whose runner was started as a process, and has not called. A pod has its executor's own time limits. */
+export function findUnclaimedAttempts(db: Queryable, seconds: number): Promise<Attempt[]> {
+  return db.query(
+    `select ${COLUMNS} from attempts
+     where ended_at is null and claimed_at is null and launched_at < now() - make_interval(secs => $1)
+       and exists (select from runs where id = run_id and objects is null)`,
+    [seconds],
+  );
+}
+
 export async function revokeHarness(db: Queryable, runId: string, attempt: number): Promise<void> {
   await db.query('update attempts set harness_hash = null where run_id = $1 and attempt = $2', [runId, attempt]);
 }
