@@ -142,7 +142,7 @@ export function findUnclaimedAttempts(db: Queryable, seconds: number): Promise<A
   return db.query(
     `select ${COLUMNS} from attempts
      where ended_at is null and claimed_at is null and launched_at < now() - make_interval(secs => $1)
-       and exists (select from runs where id = run_id and objects is null)`,
+       and exists (select from runs where id = run_id and host is not null and objects is null)`,
     [seconds],
   );
 }

@@ -1,10 +1,12 @@
 // What a power cut leaves is planted here, in a moment. `make power-loss` cuts a real machine.
+import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, statSync, truncateSync, utimesSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { killRunner, readRunner } from '../../activities/executors/local/runners';
 import { namesIn } from '../../core/host/files';
 import { Home } from '../../core/host/home';
+import { SPARE_TITLE } from '../../core/host/run-folder';
 import { tempFolder } from '../support/cli';
 import { git } from '../support/git';
 import { gate, ownPlane } from '../support/plane';
@@ -77,4 +79,34 @@ test("runners reuse the first one's bytecode, but never an earlier plane's, whic
   writeFileSync(file, readFileSync(file).fill(0xff, 4096));
   await plane.up();
   expect(await plane.run('echo whole')).toMatchObject({ status: 'succeeded', attempt: 1, summary: 'whole' });
+});
+
+test('a runner that is lost with its record before it has called is replaced, and a slow one is not', async () => {
+  const plane = await ownPlane({ config: { limits: { runnerSilenceSeconds: 5 } } });
+  const spare = () => spawnSync('pgrep', ['-P', String(plane.pid), '-f', SPARE_TITLE], { encoding: 'utf8' }).stdout;
+  /** Resolves to a run whose runner is frozen, and which was launched that long ago. */
+  async function launchFrozen(secondsAgo) {
+    await expect.poll(spare).toMatch(/^\d+\n$/);
+    const pid = Number(spare());
+    process.kill(pid, 'SIGSTOP');
+    const { id } = await plane.create('echo started');
+    const backdate = `update attempts set launched_at = launched_at - make_interval(secs => $2)
+      where run_id = $1 and launched_at is not null returning 1`;
+    await expect.poll(() => plane.sql(backdate, [id, secondsAgo])).toHaveLength(1);
+    return { id, pid };
+  }
+
+  const lost = await launchFrozen(0);
+  await plane.kill();
+  process.kill(lost.pid, 'SIGKILL');
+  truncateSync(join(plane.home, 'runs', lost.id, 'runner.json'));
+  writeFileSync(join(plane.home, 'boot-id'), 'an earlier boot');
+  await plane.up();
+  const slow = await launchFrozen(10);
+  await plane.sql(`update attempts set launched_at = now() - interval '61 seconds' where run_id = $1`, [lost.id]);
+  await plane.untilOutput(lost.id, 'started');
+  process.kill(slow.pid, 'SIGCONT');
+  expect(await plane.wait(lost.id)).toMatchObject({ status: 'succeeded', attempt: 2 });
+  expect(await plane.output(lost.id, 'system')).toContain('the runner did not start in 60 s');
+  expect(await plane.wait(slow.id)).toMatchObject({ status: 'succeeded', attempt: 1 });
 });
