@@ -88,11 +88,13 @@ export async function startPlane(options: UpOptions): Promise<Plane> {
   const toolsFolder = needsEmbedded(env) || (hasExecutor && config.executor === 'local') ? await installTools(say) : '';
 
   const log = createLog(env);
-  // The worker's code takes as long to load as the services take to start.
   const opening = openServers(home, config, toolsFolder, env);
+  // The worker's code takes as long to load as the embedded services take to start. Loading blocks this process,
+  // so on a starved machine a connection to an outside database would time out meanwhile.
+  const mayLoad = env.DATABASE_URL ? opening : sleep(20);
   const [servers, workerModule] = await Promise.all([
     opening,
-    hasExecutor ? sleep(20).then(() => import('./worker')) : undefined,
+    hasExecutor ? mayLoad.then(() => import('./worker')) : undefined,
     checkGitVersion(),
   ]);
   if (servers.whyExposed)

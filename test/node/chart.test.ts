@@ -1,6 +1,6 @@
 // The whole chart on a real node: the Dockerfile's images, and stand-ins for those of PostgreSQL and Temporal.
 import { join } from 'node:path';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect, onTestFailed, test } from 'vitest';
 import { CHART, Namespace, nameOf, program } from '../cluster/kube';
 import { TOP } from '../support/cli';
 import { TestPlane } from '../support/plane';
@@ -18,6 +18,7 @@ beforeAll(async () => {
     // As much of the emulated processor as leaves room for their successors in an upgrade.
     mcp: { resources: { requests: { cpu: '250m' } } },
     worker: { resources: { requests: { cpu: '250m', memory: '256Mi' } } },
+    limits: { runnerAloneSeconds: 1800 },
     memory: { postgres: { image: postgres } },
     temporal: { image: temporal, toolsImage: temporal, namespace: 'shop', ui: { enabled: false } },
   };
@@ -54,7 +55,13 @@ test("the notes' first run works, with the generated token", async () => {
   expect(stdout).toContain('hello from mp-run-');
 });
 
-test('a graph survives the SIGKILL of the gateway and the worker, and then an upgrade', async () => {
+test('a graph survives the SIGKILL of the gateway and the worker, and then an upgrade', {
+  timeout: 3600_000,
+}, async () => {
+  onTestFailed(async () => {
+    for (const { metadata } of await planePods())
+      console.log(await namespace.kubectl('logs', metadata.name, '--previous', '--tail', '20').catch(String));
+  });
   const { runId, runIds } = await plane.call('pipeline.run', {
     harness: 'shell',
     repo: 'app',
@@ -65,30 +72,19 @@ test('a graph survives the SIGKILL of the gateway and the worker, and then an up
   });
   await plane.untilOutput(runIds.first, 'first');
 
-  // By count, since the kubelet may collect a dead container with its exit code. On the emulated processor, a start
-  // can also time out on the database, and be made again.
-  const containers = async () => (await planePods()).flatMap(({ status }) => status.containerStatuses ?? []);
-  const before = await containers();
-  // The exec session dies with the container, so its own exit code says nothing.
-  for (const { metadata } of await planePods())
-    await namespace
-      .kubectl(
-        'exec',
-        metadata.name,
-        '--',
-        'sh',
-        '-c',
-        'kill -KILL $(grep -la dist/cli.mj[s] /proc/[0-9]*/cmdline | cut -d/ -f3)',
-      )
-      .catch(() => {});
-  await expect
-    .poll(async () =>
-      (await containers()).map(({ restartCount, ready }, index) => ready && restartCount > before[index].restartCount),
-    )
-    .toEqual([true, true]);
+  // In turn, since two starts at once can starve each other of the emulated processor until both time out.
+  for (const { metadata } of await planePods()) {
+    const state = async () =>
+      (await planePods()).find((pod) => pod.metadata.name === metadata.name).status.containerStatuses[0];
+    const before = await state();
+    const kill = 'kill -KILL $(grep -la dist/cli.mj[s] /proc/[0-9]*/cmdline | cut -d/ -f3)';
+    // The exec session dies with the container, so its own exit code says nothing.
+    await namespace.kubectl('exec', metadata.name, '--', 'sh', '-c', kill).catch(() => {});
+    await expect.poll(state).toMatchObject({ ready: true, restartCount: before.restartCount + 1 });
+  }
 
   const old = (await planePods()).map(({ metadata }) => metadata.name);
-  await install({ limits: { maxDepth: 3 } });
+  await install({ limits: { runnerAloneSeconds: 1801 } });
   await expect
     .poll(async () => (await planePods()).map(({ metadata }) => old.includes(metadata.name)))
     .toEqual([false, false]);
