@@ -19,6 +19,8 @@ metadata:
   {{- include "metaprompt.metadata" (list $ $name $role) | nindent 2 }}
 spec:
   replicas: {{ $own.replicaCount }}
+  # A start's own time, and Kubernetes' default for the rest. Sooner, "helm --wait" would give up on a long migration.
+  progressDeadlineSeconds: {{ add ($values.plane.startupSeconds | default 1800) 600 }}
   strategy:
     rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
   selector:
