@@ -78,7 +78,14 @@ function* underCaps(record) {
     const dueAt = Math.max(run.createdAt, ...ends.filter((at) => at <= from));
     const budget = of(history, run.rootRunId);
     const states = [budget.findLast(({ at }) => at < dueAt), ...budget.filter(({ at }) => dueAt <= at && at <= from)];
-    if (states.every((state) => state?.overBudget)) yield `${run.id} was admitted over its budget`;
+    if (!states.every((state) => state?.overBudget)) continue;
+    // One more attempt may bring in the ledger of a runner that died, and must spend nothing.
+    const before = of(attempts, run.id).findLast(({ endedAt, salvage }) => !salvage && endedAt <= from);
+    const raisedAt = budget.find(({ at, overBudget }) => at > from && overBudget === false)?.at ?? FOREVER;
+    const hasSpent = record.bill.some(
+      (request) => request.run === run.id && from <= request.at && request.at < raisedAt,
+    );
+    if (before?.outcome?.kind !== 'lost' || hasSpent) yield `${run.id} was admitted over its budget`;
   }
 }
 

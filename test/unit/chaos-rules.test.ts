@@ -114,3 +114,14 @@ test.for(SPOILERS)('%s: %s', ([rule, words, spoil]) => {
   spoil(record);
   expect(violationsOf(record)).toContainEqual({ rule, what: expect.stringMatching(words) });
 });
+
+test('over a budget, an attempt may follow a lost one only if it spends nothing', () => {
+  const record = soundRecord();
+  const overCaps = () => violationsOf(record).filter(({ rule }) => rule === 'under caps');
+  record.history.push({ runId: 'root', at: 35, overBudget: true });
+  expect(overCaps()).toHaveLength(1);
+  record.attempts[1].outcome = { kind: 'lost' };
+  expect(overCaps()).toEqual([]);
+  record.bill.push({ run: 'b', root: 'root', at: 41 });
+  expect(overCaps()).toHaveLength(1);
+});
