@@ -41,11 +41,13 @@ spec:
             {{- include "metaprompt.fromSecret" (list "POSTGRES_PASSWORD" (include "metaprompt.databaseSecret" .) "password") | nindent 12 }}
             # Below the mount point, which belongs to root and may hold lost+found.
             - { name: PGDATA, value: /var/lib/postgresql/data/pgdata }
-          # Over TCP, as the image's first-time set-up listens on the socket alone.
-          readinessProbe:
+          # A readiness probe would take the only database out of its Service whenever a busy node made it late.
+          # Over TCP, as the image's first-time set-up listens on the socket alone. Recovery after a crash may be long.
+          startupProbe:
             exec: { command: [pg_isready, --host, 127.0.0.1, --username, {{ quote $postgres.user }}, --dbname, {{ quote $postgres.database }}] }
             periodSeconds: 5
             timeoutSeconds: 5
+            failureThreshold: 4320
           resources: {{ toJson $postgres.resources }}
           {{- include "metaprompt.containerSecurity" . | nindent 10 }}
           volumeMounts:
