@@ -143,6 +143,18 @@ describe('rendered', () => {
     expect(identityOf('metaprompt-worker')).toBeUndefined();
   });
 
+  test('a late probe cannot take the only Postgres or Temporal out of its Service', async () => {
+    const objects = await render({});
+    const bundled = [
+      named(objects, 'StatefulSet', 'metaprompt-postgres'),
+      named(objects, 'Deployment', 'metaprompt-temporal'),
+    ];
+    for (const container of bundled.flatMap(({ spec }) => spec.template.spec.containers)) {
+      expect(container).toHaveProperty('startupProbe');
+      expect(container).not.toHaveProperty('readinessProbe');
+    }
+  });
+
   test('a password of any shape makes a valid database URL', async () => {
     const password = 'p@ss/w:rd #+%';
     const url = new URL(

@@ -5,10 +5,10 @@ import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { namesIn } from '../../core/host/files';
 import { startAptRepository } from '../support/apt';
-import { tempFolder } from '../support/cli';
+import { cleanEnv, tempFolder } from '../support/cli';
 import { git, makeRepo } from '../support/git';
 import { baseLayer, dockerConfig, LOGIN, layerOf, programFiles, startImageRegistry } from '../support/image-registry';
-import { ADMIN, ALICE, callLine, usePlane } from '../support/plane';
+import { ADMIN, ALICE, callLine, ownPlane, usePlane } from '../support/plane';
 import { startServer } from '../support/servers';
 import { Project, SWARM_HARNESSES } from '../support/swarm';
 import { onTerminal } from '../support/terminal';
@@ -203,6 +203,19 @@ test('an image that cannot be had or used fails with its reason, and leaves noth
   });
   expect(readdirSync(outside)).toEqual([]);
   for (const { password } of Object.values(logins)) expect(plane.log).not.toContain(password);
+});
+
+test('logins that the plane cannot read are named', async () => {
+  const folder = tempFolder('unreadable');
+  const locked = join(folder, 'auth.json');
+  writeFileSync(locked, '{}', { mode: 0 });
+  // Root can read any file, so skopeo runs as another user.
+  writeFileSync(join(folder, 'skopeo'), '#!/bin/sh\nexec unshare --map-user=1 /usr/bin/skopeo "$@"', { mode: 0o755 });
+  const own = await ownPlane({
+    env: { PATH: `${folder}:${cleanEnv().PATH}` },
+    config: { images: { allow: [image], authFile: locked } },
+  });
+  expect((await own.run('true', { image })).reason).toContain(`cannot read the logins in ${locked}`);
 });
 
 test("the admin's list holds for a launch, a step, a service, a swarm and a repo's file", async () => {

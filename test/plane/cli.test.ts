@@ -5,7 +5,7 @@ import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { cleanEnv, cli, TOP, tempFolder } from '../support/cli';
+import { CLI, cleanEnv, cli, start, TOP, tempFolder } from '../support/cli';
 import { commit, git, makeRepo } from '../support/git';
 import { ALICE, ownPlane, startPlane, usePlane } from '../support/plane';
 
@@ -184,6 +184,17 @@ test("an agent's text cannot drive the terminal", async () => {
     ].map((args) => plane.cli(args)),
   );
   for (const { stdout, stderr } of [run, ...shown]) expect(stdout + stderr).not.toMatch(/[^\P{Cc}\n]/u);
+});
+
+test('up says that a user with no account needs one, and makes no database', async () => {
+  const env = cleanEnv({ METAPROMPT_HOME: tempFolder('home') });
+  onTestFinished(() => cli(['down'], { env }));
+  const asStranger = ['unshare', '--map-user=54321', '--map-group=54321', process.execPath, CLI];
+  expect(await start([...asStranger, 'up', '--port', '0'], { env }).done).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('Postgres needs an account for user id 54321'),
+  });
+  expect(existsSync(join(env.METAPROMPT_HOME, 'postgres'))).toBe(false);
 });
 
 test('up explains a second plane on one home, a port in use, a bad config and a public dev token', async () => {

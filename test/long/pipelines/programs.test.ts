@@ -421,6 +421,16 @@ test('a loop survives a crash of the plane, and items and rounds count against t
   expect(wide).toMatchObject({ status: 'failed', reason: expect.stringContaining('maxRunsPerTree') });
 });
 
+test("maxParallel does not lift the plane's cap from items that are loops", async () => {
+  const narrow = await ownPlane({ config: { limits: { maxParallelPerParent: 1 } } });
+  const loop = { max: 1, agents: [{ id: 'w', prompt: 'sleep 1' }] };
+  const launched = await start([{ id: 'each', forEach: [0, 1], maxParallel: 2, loop }], {}, narrow);
+  const { root, steps } = await ended(narrow, launched);
+  expect(root.status).toBe('succeeded');
+  const [first, second] = Object.values(steps).filter(({ spawnKey }) => spawnKey === 'w');
+  expect(second.startedAt).toBeGreaterThanOrEqual(first.endedAt);
+});
+
 test('a cron runs a saved pipeline with its inputs', async () => {
   const cron = { name: 'greeting', schedule: '@yearly', repo: 'saved', uses: 'greet' };
   expect((await plane.request('cron.create', cron)).message).toContain('input who has no value');
