@@ -37,11 +37,24 @@ plane:
   # How long a gateway or a worker may take to start, with any migration of the database, before it is restarted.
   startupSeconds: 1800
 
-# For the pods of runs: the `kubernetes` key of the config, as in docs/kubernetes.md.
+# For the pods of runs: the `kubernetes` key of the config. The keys in comments show their defaults.
 runs:
+  # Of the `harness` container.
   resources:
     requests: { cpu: 250m, memory: 512Mi }
     limits: { memory: 4Gi }
+  # nodeSelector, tolerations and runtimeClassName are as in a pod's spec.
+  # An entry of `harnesses` can override those three, and `resources`.
+  #
+  # Of the `model-proxy` container, and of each service that is an image.
+  # proxyResources: { requests: { cpu: 20m, memory: 64Mi }, limits: { cpu: 500m, memory: 512Mi } }
+  # serviceResources: { requests: { cpu: 100m, memory: 256Mi }, limits: { cpu: 2, memory: 2Gi } }
+  #
+  # startErrorSeconds: 30   how long a pull, a Secret or a ConfigMap may keep failing
+  # scheduleSeconds: 300    how long a pod may wait for a node; raise it for a slow autoscaler
+  # startSeconds: 900       how long a pod may take to start its runner
+  # nodeLostSeconds: 30     how long a pod stays on a node that is not ready
+  # jobTtlSeconds: 600      how long finished Jobs and HarnessJobs stay
 
 auth:
   # [{user, token, groups, admin}]. A user "admin" with a generated token is always added.
