@@ -19,8 +19,8 @@ import { watchForSilence } from '../services/runs/silent-runners';
 import { Outbox } from '../services/temporal/outbox';
 import { findSecrets } from '../store/access/run-secrets';
 import { syncAllCrons } from '../store/crons/crons';
-import { Database } from '../store/database';
-import { migrate } from '../store/migrate';
+import { Database, isUnavailable } from '../store/database';
+import { type Installation, migrate } from '../store/migrate';
 import { tipLog } from '../store/repos/branch-tips';
 import { historyStore } from '../store/repos/history-packs';
 import { lfsObjectStore } from '../store/repos/lfs-objects';
@@ -100,7 +100,7 @@ export async function startPlane(options: UpOptions): Promise<Plane> {
   if (servers.whyExposed)
     say(`Other users of this machine can reach the embedded Temporal. "metaprompt doctor" says what to do.`);
   const database = new Database(servers.database, log);
-  const migrating = migrate(database, MIGRATIONS_FOLDER).catch(refuseDatabase);
+  const migrating = migrateAtStart(database).catch(refuseDatabase);
   const [installation, temporal, tracing] = await Promise.all([
     migrating,
     connectTemporal(servers.temporal),
@@ -156,6 +156,7 @@ export async function startPlane(options: UpOptions): Promise<Plane> {
     serviceAddresses,
     draining: draining.signal,
     whyNotReady: (harness) => executor?.whyNotReady(harness),
+    whyNoImages: () => executor?.whyNoImages?.(),
     whyHoldsKey: (harness) =>
       whyKeyIsHeld(config, harness, harnessEnvOf(home, env, harness), !executor || config.executor !== 'local'),
   };
@@ -219,6 +220,14 @@ export async function startPlane(options: UpOptions): Promise<Plane> {
       await Promise.all([database.close(), temporal.connection.close()]);
     },
   };
+}
+
+/** The rest of the start blocks this process meanwhile. On a starved machine, that can time out the first connection. */
+function migrateAtStart(database: Database): Promise<Installation> {
+  return migrate(database, MIGRATIONS_FOLDER).catch((error) => {
+    if (!isUnavailable(error)) throw error;
+    return migrate(database, MIGRATIONS_FOLDER);
+  });
 }
 
 /** Refuses what cannot work before anything is started. */

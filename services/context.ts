@@ -18,6 +18,8 @@ export interface ServiceContext {
   serviceAddresses: string[];
   /** Why a harness cannot run. Only a process that has the executor knows; elsewhere the launch finds out. */
   whyNotReady(harness: HarnessFacts): string | undefined;
+  /** The same for any image. */
+  whyNoImages(): string | undefined;
   /** Why the harness's agent can read a real key, if it can. */
   whyHoldsKey(harness: HarnessFacts): string | undefined;
   /** Aborts when this process stops, so that waiting callers retry on another replica. */

@@ -57,6 +57,8 @@ export interface Executor {
   readonly host?: string;
   /** Why this harness cannot run here, where that can be told before a launch. */
   whyNotReady(harness: HarnessFacts): string | undefined;
+  /** Why no image can run here. */
+  whyNoImages?(): string | undefined;
   /** Whether this harness's model proxy runs apart from its runner. */
   hasRemoteProxy?(harness: HarnessFacts): boolean;
   /** The run has been on another host since it was here, so what it left here before `attempt` is out of date. */

@@ -36,10 +36,6 @@ export function installCommand(packages: readonly string[]): string {
   return `apt-get install -y ${packages.join(' ')}`;
 }
 
-export function lackedByMachine(missing: readonly string[]): string {
-  return `the plane's machine lacks ${missing.join(', ')}; run "sudo ${installCommand(missing)}" there, or name a Debian or Ubuntu image, such as ubuntu:24.04, to have the packages added to that`;
-}
-
 export function lackedByImage(missing: readonly string[]): string {
   return `name an image that has them, built with "RUN apt-get update && ${installCommand(missing)}"`;
 }

@@ -54,7 +54,7 @@ export const swarmArguments = strict({
   protect,
   allow,
   image: image.optional().describe("A container image for turns and checks. Default: the repo's."),
-  packages: packages.optional().describe('Debian packages that the image, or else the machine, must have.'),
+  packages: packages.optional().describe('Debian packages that turns and checks need.'),
   author: strict({ name: gitName.optional(), email: gitName.optional() }).optional(),
   webhookUrl: webhookUrl.optional().describe('Where its notifications go.'),
   budgetUsd: budgetUsd.optional().describe('Pause when its agents have spent this much.'),

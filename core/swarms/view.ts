@@ -37,6 +37,7 @@ export const swarmView = z
       .describe('The commits that it, and earlier swarms on its branch, started from.'),
     folder: words,
     fromFolder: z.boolean().describe('Its repo is that folder itself.'),
+    image: words,
     head: z.string(),
     status: z.enum(['running', 'paused', 'stopping', 'stopped']),
     reason: words,

@@ -2,7 +2,6 @@ import { requireWriter } from '../../core/access/repo-access';
 import { Refusal } from '../../core/errors';
 import { harnessesOf } from '../../core/harnesses/harnesses';
 import { newId, sha256 } from '../../core/host/ids';
-import { lackedByMachine, missingPackages } from '../../core/host/system-packages';
 import { branchName, matchesBranch } from '../../core/repos/branches';
 import { pickFields } from '../../core/runs/definition';
 import { parseOrRefuse, refusalAt } from '../../core/schema';
@@ -24,6 +23,7 @@ import { readableRepo, resolveSource } from '../repos/repos';
 import { launch } from '../runs/launch';
 import { isAnySwarmImageAllowed, refuseUnlessImagesAllowed } from '../runs/launch/images';
 import { claimsAt } from './branch';
+import { environmentOf } from './environment';
 
 /** A script takes no model, though it can still read the one that the file names. */
 export function harnessArguments({ config }: ServiceContext, { harness, model }: AgentRole): Omit<AgentRole, 'role'> {
@@ -68,11 +68,7 @@ export async function startSwarm(call: Call, args: SwarmArguments): Promise<stri
   const repo = await settingsAt(call, known, source.sha);
   const { env = {}, secrets = [] } = repo;
   if (!isAnySwarmImageAllowed(call)) refuseUnlessImagesAllowed(call, { image }, [repo], (path) => path);
-  const packages = args.packages?.length ? [...new Set(args.packages)].sort() : undefined;
-  const environment = { image: image ?? repo.image, packages };
-  const isOnMachine = call.config.executor === 'local' && !environment.image;
-  const missing = packages && isOnMachine ? missingPackages(packages, process.env.PATH) : [];
-  if (missing.length) throw refusalAt(['packages'], lackedByMachine(missing), 409);
+  const environment = environmentOf(call, { image: image ?? repo.image, packages: args.packages });
 
   const harnesses = [{ harness: 'shell' }, ...roles.map((role) => harnessArguments(call, role))];
   for (const harness of new Map(harnesses.map((harness) => [JSON.stringify(harness), harness])).values())

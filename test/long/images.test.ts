@@ -1,5 +1,5 @@
 // Images on the local executor, from a real registry with a login.
-import { existsSync, readdirSync, utimesSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, utimesSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
@@ -259,6 +259,36 @@ test("MetaMorph's extra_packages are added to its image once, or must be there a
   expect([code, stderr]).toEqual([1, expect.stringContaining('run "sudo apt-get install -y greeter"')]);
   const onMachine = await start({ extra_packages: ['dpkg', 'libc6'] }).start('--max-turns', '1');
   await onMachine.until({ status: 'stopped' });
+});
+
+test("packages that the machine lacks are added to MetaMorph's stock image", async () => {
+  await registry.push('hub/library/ubuntu:24.04', { layers: [base, apt.layer] });
+  // Sends skopeo to the test's registry for Docker's images.
+  const home = tempFolder('user');
+  mkdirSync(join(home, '.config/containers'), { recursive: true });
+  const mirrors = join(home, '.config/containers/registries.conf');
+  writeFileSync(mirrors, `[[registry]]\nprefix = "docker.io"\nlocation = "${registry.host}/hub"\ninsecure = true\n`);
+  const own = await ownPlane({
+    env: { HOME: home },
+    config: { images: { authFile }, sandbox: { allowHosts: [apt.host] }, harnesses: SWARM_HARNESSES },
+  });
+  const project = new Project(own, 'greet >greeting && save Greet && publish', {
+    docker: { image: 'metamorph-agent:latest', extra_packages: ['greeter'] },
+    testing: { command: 'greet' },
+    agents: { harness: 'shell' },
+  });
+  await project.start('--max-turns', '1');
+  await project.until({ status: 'stopped', image: 'ubuntu:24.04' });
+  const log = await own.output(await project.runOf(1, 1));
+  expect(project.files(), log).toContain('greeting');
+  expect(log).toContain('adding build-essential');
+});
+
+test('a swarm whose image cannot run here does not start', async () => {
+  const own = await ownPlane({ config: { sandbox: { enabled: false }, harnesses: SWARM_HARNESSES } });
+  const { code, stderr } = await new Project(own, 'true', { docker: { image: 'node:22' } }).cli('start');
+  expect([code, stderr]).toEqual([1, expect.stringContaining('images need the sandbox')]);
+  expect(await own.call('swarm.list', {}, ADMIN)).toEqual([]);
 });
 
 test('a cached image outlasts its registry, is counted by doctor, and goes once it is idle and no run has it', async () => {

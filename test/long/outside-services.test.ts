@@ -3,7 +3,8 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { createSecureServer, createServer } from 'node:http2';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { TcpProxy } from '../chaos/proxies';
 import { tempFolder } from '../support/cli';
 import { gate, outsideServices, ownPlane, sql, startPlane } from '../support/plane';
 import { relayTemporal } from '../support/temporal-relay';
@@ -96,6 +97,18 @@ test("a plane runs while Temporal's Schedules time out, and sets them later; one
   const [{ id }] = await plane.sql('select id from installation');
   const schedule = (await plane.temporal()).schedule.getHandle(`applyRetention-metaprompt-${id}`);
   await expect.poll(async () => (await schedule.describe()).info.numActionsTaken).toBeGreaterThan(0);
+});
+
+test('a plane starts though its first connection for the migrations breaks', async () => {
+  const env = await outsideServices();
+  const url = new URL(env.DATABASE_URL);
+  const proxy = await TcpProxy.start(Number(url.port));
+  onTestFinished(() => proxy.close());
+  url.port = proxy.port;
+  const cut = proxy.trap('cut', /create table if not exists migrations/, 0, 100_000);
+  const plane = await ownPlane({ env: { ...env, DATABASE_URL: url.href } });
+  expect(await cut).toBeDefined();
+  expect((await plane.run('echo up')).summary).toBe('up');
 });
 
 test('a database from a newer release is refused', async () => {

@@ -3,9 +3,10 @@ import { createHash } from 'node:crypto';
 import { layerOf, programFiles } from './image-registry';
 import { startServer } from './servers';
 
-/** Its one package, `greeter`, has files of another user, as many real ones do. */
+/** Its one package, `greeter`, has files of another user, as many real ones do. It stands in for MetaMorph's stock ones too. */
 export async function startAptRepository() {
-  const control = 'Package: greeter\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: Greets\n';
+  const provides = 'Provides: build-essential, ca-certificates, curl, gettext-base, jq';
+  const control = `Package: greeter\nVersion: 1\nArchitecture: all\nMaintainer: none\n${provides}\nDescription: Greets\n`;
   const parts = {
     'control.tar': layerOf({ control }),
     'data.tar': layerOf({ 'usr/bin/greet': '#!/bin/sh\necho greetings\n' }, ['--owner=4242', '--group=4242']),

@@ -12,7 +12,7 @@ import type { RunRecord } from '../../../core/runs/run';
 import type { Executor, ExecutorPlane, Launch } from '../executor';
 import { BootBuilder, type LocalOptions } from './boot';
 import { checkRoom, keepBallast } from './disk-room';
-import { Images, trimImages } from './images';
+import { Images, trimImages, whyNoImages } from './images';
 import { killRunner, outcomeOfDead, type Runner, readRunner, runFolder, runIdsIn, writeRunner } from './runners';
 import { SetupSnapshots } from './setup-snapshots';
 import { Spawner } from './spawner';
@@ -57,6 +57,10 @@ export class LocalExecutor implements Executor {
       return `harness ${name} needs the program "${command[0]}", which is not on the plane's PATH; install it${install ? ` (${install})` : ''}, or set its command under harnesses in the config`;
     }
     return whyNoKey(harness, this.options.harnessEnv(harness));
+  }
+
+  whyNoImages(): string | undefined {
+    return whyNoImages(this.options.config, this.options.env.PATH);
   }
 
   async launch(launch: Launch): Promise<undefined> {

@@ -148,7 +148,7 @@ export async function start(flags: StartFlags): Promise<void> {
     );
   }
   const swarm = await startInProject(new Client(flags), folder, request);
-  result(swarm, `Started ${swarm.id}.\n\n${describeRequest(request)}`);
+  result(swarm, `Started ${swarm.id}.\n\n${describeRequest({ ...request, image: swarm.image })}`);
   note('Follow it with "metaprompt swarm status" and "metaprompt swarm logs 1 -f".');
 }
 

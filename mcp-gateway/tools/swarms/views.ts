@@ -55,6 +55,7 @@ export async function viewSwarm({ database }: Gateway, swarm: Swarm): Promise<Sw
     ...(pause && { status: 'paused', reason: pause }),
     turns: turnsBegunBy(all),
     costUsd: all.reduce((sum, { costUsd }) => sum + costUsd, 0),
+    image: swarm.plan.gate.image,
     fromFolder: swarm.plan.folder === swarm.url,
     queued,
     agents,
