@@ -26,33 +26,45 @@ export interface Draft {
 
 const LOCAL_SETTINGS = ['.env', '.env.local', '.env.test', '.env.test.local', '.npmrc'];
 
-/** A dev container whose commands use one of these installs that kind of project in its own way. */
-const INSTALLERS: Record<Ecosystem, RegExp> = {
-  npm: /\b(npm|pnpm|yarn|bun)\b/,
-  python: /\b(pip3?|uv|poetry|pipenv|pdm)\b/,
-  cargo: /\bcargo\b/,
-  go: /\bgo (mod|get|build)\b/,
-  maven: /\b(mvn|gradle)w?\b/,
-};
+/** A dev container's command that installs a project's own packages. Another install would undo or hide its work. */
+const NODE_INSTALL =
+  /(^|[;&|(] *|corepack )((npm|pnpm|bun) (ci|i|install)|yarn( install)?)( +(?!-[gv]\b|--global|--version)-[\w=-]+)* *($|[;&|)])/m;
+const PIP_INSTALL = /\bpip3? install\b[^;&|\n]* (-[re]|--requirement|--editable|['"]?\.)/;
+/** The image is read-only, so tools that a dev container's commands install go to the home. */
+const TOOL_INSTALLS: [command: RegExp, line: string][] = [
+  [/\bnpm (i|install)\b[^;&|\n]* (-g|--global)\b/, 'export npm_config_prefix="$HOME/.local"'],
+  [/\b(pip[3x]? install\b|npm (i|install)\b[^;&|\n]* (-g|--global)\b)/, 'export PATH="$HOME/.local/bin:$PATH"'],
+];
 
-const projectsIn = (checkout: Checkout): Project[] =>
-  [nodeProjects, pythonProjects, cargoProjects, goProjects, jvmProjects].flatMap((find) => find(checkout));
+function isInstalledBy(script: string, { ecosystem, source }: Project): boolean {
+  if (ecosystem === 'npm') return NODE_INSTALL.test(script);
+  return ecosystem === 'python' && !source.endsWith('.lock') && PIP_INSTALL.test(script);
+}
+
+const projectsIn = (checkout: Checkout, hasImage = false): Project[] => [
+  ...nodeProjects(checkout, hasImage),
+  ...[pythonProjects, cargoProjects, goProjects, jvmProjects].flatMap((find) => find(checkout)),
+];
 
 export function draftFor(top: string): Draft {
   const tracked = Checkout.tracked(top);
   const checkout = projectsIn(tracked).length ? tracked : Checkout.whole(top);
   const hasMakeTest = /^test\s*:/m.test(checkout.read('.', 'Makefile'));
-  const found = projectsIn(checkout);
+  const devContainer = readDevContainer(tracked) ?? readDevContainer(Checkout.whole(top));
+  const { image, env, exports = [], commands = [] } = devContainer ?? {};
+  const found = projectsIn(checkout, !!image);
   const projects = found.length || hasMakeTest ? found : barePython(checkout);
   // Only one venv can be active for the agent. The others are activated for their own tests.
   const active = projects.find(({ hasVenv }) => hasVenv);
-  const devContainer = readDevContainer(tracked) ?? readDevContainer(Checkout.whole(top));
-  const { image, env, exports = [], commands = [] } = devContainer ?? {};
-  const notInstalled = projects.filter(({ ecosystem }) => !INSTALLERS[ecosystem].test(commands.join('\n')));
+  const script = commands.join('\n');
+  const forTools = TOOL_INSTALLS.flatMap(([command, line]) => (command.test(script) ? line : []));
+  const notInstalled = projects.filter((project) => !isInstalledBy(script, project));
   const setup = notInstalled.flatMap((project) => [
     ...inFolder(project.folder, project.setup),
     ...(project === active && project.folder !== '.' ? [`. ${word(`${project.folder}/.venv/bin/activate`)}`] : []),
   ]);
+  // Commands that install tools may bring the very one that the projects use. Others may build on the projects' packages.
+  const steps = forTools.length ? [...forTools, ...commands, ...setup] : [...setup, ...commands];
   const check = projects.flatMap((project) => {
     const { folder, hasVenv, check: commands } = project;
     return inFolder(folder, hasVenv && project !== active && commands.length ? [ACTIVATE, ...commands] : commands);
@@ -64,7 +76,7 @@ export function draftFor(top: string): Draft {
   return {
     image,
     devContainer,
-    setup: [...exports, ...setup, ...commands].join('\n') || undefined,
+    setup: [...exports, ...steps].join('\n') || undefined,
     check: check.join('\n') || undefined,
     env: Object.assign({}, ...projects.map(({ env }) => env), env),
     // An image lacks this machine's servers.

@@ -124,10 +124,41 @@ test('it takes the image, the variables and the set-up commands of a dev contain
   await plane.cli(['init'], { cwd: mixed, env: withoutPlane() });
   expect(parse(read(mixed))).toMatchObject({
     env: { MODE: 'dev' },
-    setup: `export LIB="\${METAPROMPT_WORKSPACE}"'/lib:/apps:/opt/app'\nnpm ci\npip install -r \${METAPROMPT_WORKSPACE}/needs.txt`,
+    setup: `export LIB="\${METAPROMPT_WORKSPACE}"'/lib:/apps:/opt/app'\nexport PATH="$HOME/.local/bin:$PATH"\npip install -r \${METAPROMPT_WORKSPACE}/needs.txt\nnpm ci`,
   });
 
   const broken = makeRepo({ '.devcontainer.json': '{\n"image": }', Makefile: 'test:\n' });
   expect((await plane.cli(['init'], { cwd: broken, env: withoutPlane() })).stderr).toContain('all of it: line 2');
   expect(parse(read(broken))).toEqual({ check: 'make test' });
 });
+
+const NPM = { 'package.json': '{}', 'package-lock.json': '{}' };
+const PNPM = { 'package.json': '{}', 'pnpm-lock.yaml': '' };
+const PIP = { 'requirements.txt': 'flask' };
+const IN_HOME = 'export PATH="$HOME/.local/bin:$PATH"';
+const ACTIVATE = '. .venv/bin/activate';
+
+test.for([
+  ['npm install && npm run build', NPM, [], []],
+  ['yarn', NPM, [], []],
+  ['corepack pnpm install --frozen-lockfile', PNPM, [], []],
+  ['yarn --version', NPM, ['npm ci'], []],
+  ['uv sync', { 'uv.lock': '' }, ['uv sync --frozen', ACTIVATE], []],
+  [
+    'npm install -g yarn',
+    PNPM,
+    ['export npm_config_prefix="$HOME/.local"', IN_HOME],
+    ['corepack pnpm install --frozen-lockfile'],
+  ],
+  ['pip3 install --user -r requirements.txt', PIP, [IN_HOME], []],
+  ['pip install pre-commit', PIP, [IN_HOME], ['python3 -m venv .venv', ACTIVATE, 'pip install -r requirements.txt']],
+  ['pip install uv && uv sync', { 'uv.lock': '' }, [IN_HOME], ['uv sync --frozen', ACTIVATE]],
+])(
+  "with a dev container that runs %j, the project's packages end up installed",
+  async ([command, files, before, after]) => {
+    const container = JSON.stringify({ image: 'example.com/ci', postCreateCommand: command });
+    const cwd = makeRepo({ ...files, '.devcontainer.json': container });
+    await plane.cli(['init'], { cwd, env: withoutPlane() });
+    expect(parse(read(cwd)).setup.trim().split('\n')).toEqual([...before, command, ...after]);
+  },
+);

@@ -28,7 +28,7 @@ function testScriptIn(checkout: Checkout, folder: string): string | undefined {
   return typeof script === 'string' && !script.includes('no test specified') ? script : undefined;
 }
 
-export function nodeProjects(checkout: Checkout): Project[] {
+export function nodeProjects(checkout: Checkout, hasImage: boolean): Project[] {
   const roots = checkout.projects(
     ['package.json'],
     LOCKS.map(([file]) => file),
@@ -36,16 +36,18 @@ export function nodeProjects(checkout: Checkout): Project[] {
   const packages = checkout.foldersWith('package.json').filter((folder) => !roots.includes(folder));
   return roots.map((root) => {
     const members = packages.filter((folder) => roots.findLast((above) => isBelow(folder, above)) === root);
-    return projectIn(checkout, root, members);
+    return projectIn(checkout, root, members, hasImage);
   });
 }
 
-function projectIn(checkout: Checkout, folder: string, members: string[]): Project {
+function projectIn(checkout: Checkout, folder: string, members: string[], hasImage: boolean): Project {
   const [, named, major] = /^(pnpm|yarn|bun|npm)@(\d+)/.exec(String(manifestIn(checkout, folder).packageManager)) ?? [];
   const locks = LOCKS.filter(([file]) => checkout.has(folder, file));
   const manager = (named as Manager | undefined) ?? locks[0]?.[1] ?? 'npm';
   const lock = locks.find(([, owner]) => owner === manager)?.[0];
-  const needsCorepack = ['pnpm', 'yarn'].includes(manager) && !isInstalled(manager) && isInstalled('corepack');
+  // This machine says nothing of an image's programs, and Node's images have Corepack but no pnpm.
+  const needsCorepack =
+    ['pnpm', 'yarn'].includes(manager) && (hasImage || (!isInstalled(manager) && isInstalled('corepack')));
   const program = needsCorepack ? `corepack ${manager}` : manager;
   const isBerry = manager === 'yarn' && (Number(major) > 1 || /^__metadata:/m.test(checkout.read(folder, 'yarn.lock')));
 
