@@ -6,6 +6,7 @@ import type { LaunchSpec, RunnerBoot } from '../../core/protocol/runner';
 import { shellQuote } from '../../core/text';
 import type { Paths } from '../sandbox/sandbox';
 import { withToolchainVariables, writeToolchainFiles } from '../toolchains';
+import { forReadOnlyImage } from '../toolchains/image';
 import { LFS_FILTER } from '../workspace/lfs/server';
 import { BUNDLE_FOLDER } from './bundle';
 
@@ -104,7 +105,7 @@ export function runVariables(
     ...spec.secrets,
   };
   return {
-    ...baseVariables({ ...boot, env }, paths),
+    ...baseVariables({ ...boot, env: spec.image ? forReadOnlyImage(env, paths.home) : env }, paths),
     ...withToolchainVariables(own, paths, proxyUrl),
     ...spec.identity,
     METAPROMPT_URL: childUrl,

@@ -16,7 +16,10 @@ afterAll(() => registry.close());
 const base = baseLayer();
 const { image } = await registry.push('team:1', {
   layers: [base, layerOf({ 'opt/team/bin/build': '#!/bin/sh\necho "built by $TEAM"\n' })],
-  config: { Env: ['PATH=/opt/team/bin:/usr/bin', 'TEAM=shop'], Entrypoint: ['false'] },
+  config: {
+    Env: ['PATH=/opt/team/bin:/usr/bin', 'TEAM=shop', 'GOPATH=/go', 'GEM_HOME=/usr/local/bundle'],
+    Entrypoint: ['false'],
+  },
 });
 const repo = makeRepo({
   '.metaprompt/repo.yaml': `image: ${image}\nsetup: export BUILT=$(build)\ncheck: test "$(build)" = 'built by shop'\n`,
@@ -45,13 +48,15 @@ test('one pipeline with one repo.yaml gives the same tree on both executors', as
   const steps = [
     { id: 'build', prompt: 'build >built.txt; echo "$BUILT" >setup.txt; git log --format=%s >log.txt' },
     { id: 'look', prompt: 'for name in curl perl; do command -v $name || echo "no $name"; done >lacks.txt' },
+    { id: 'tools', prompt: `mkdir -p "\${GOPATH:-$HOME/go}/pkg" "$GEM_HOME/gems" && echo "$GEM_PATH" >gems.txt` },
     { id: 'join', after: ['build', 'look'], prompt: `jj --version >jj.txt; bash -c 'echo {1..3}' >bash.txt` },
   ];
   const treeOn = async (each) => {
     const { root } = await each.pipeline(steps, { repo: 'shop' });
     expect(root.status, root.reason).toBe('succeeded');
     const patch = await each.patch(root.id);
-    for (const line of ['+built by shop', '+no curl', '+jj 0.', '+1 2 3']) expect(patch).toContain(line);
+    for (const line of ['+built by shop', '+no curl', '+jj 0.', '+1 2 3', '+/usr/local/bundle:\n'])
+      expect(patch).toContain(line);
     return git(applied(repo, patch), ['write-tree']);
   };
   const [inPods, onMachine] = await Promise.all([treeOn(plane), startLocalPlane().then(treeOn)]);

@@ -244,6 +244,16 @@ describe("a pod's containers", () => {
     expect(metadata.annotations['eks.amazonaws.com/skip-containers']).toBe('toolbox,image-check,service-db');
   });
 
+  test("pull a run's own image anew if its tag is latest, and no other", () => {
+    const pulled = (image, service) => {
+      const { spec } = template('codex', { image, services: { db: { image: service } } });
+      const all = [...spec.initContainers, ...spec.containers];
+      return all.filter(({ imagePullPolicy }) => imagePullPolicy === 'Always').map(({ name }) => name);
+    };
+    expect(pulled('theirs', 'postgres:17')).toEqual(['image-check', 'harness']);
+    expect(pulled(`theirs:latest@sha256:${'0'.repeat(64)}`, 'postgres:latest')).toEqual(['service-db']);
+  });
+
   test('all ask for disk', () => {
     const { spec } = template('codex', { image: 'theirs', services: { db: { image: 'postgres' }, own: { run: 'x' } } });
     const asked = [...spec.initContainers, ...spec.containers].map(({ resources }) => resources.requests);

@@ -1,6 +1,8 @@
 import type { V1Container, V1EnvVar } from '@kubernetes/client-node';
 import type { Config } from '../../../core/config';
 import type { HarnessFacts } from '../../../core/harnesses/harnesses';
+import { imagesIn } from '../../../core/images/allowed';
+import { fullReference } from '../../../core/images/reference';
 import { secretName } from '../../../core/protocol/object-names';
 import type { Launch } from '../executor';
 import {
@@ -39,7 +41,7 @@ export function lowerDirOf(config: Config, { run }: Launch): string | undefined 
 
 /** The runner's container, and then the model proxy's if the attempt has one. The keys go to the last of them. */
 export function containersFor(config: Config, launch: Launch, mounts: Mounts): V1Container[] {
-  const runner = runnerContainer(config, launch, mounts);
+  const runner = withNewestImage(launch, runnerContainer(config, launch, mounts));
   if (!launch.ledgerToken) return [withKeys(config, launch, runner)];
   return [runner, withKeys(config, launch, proxyContainer(config, launch, mounts))];
 }
@@ -52,7 +54,14 @@ export function initContainersFor(config: Config, launch: Launch): V1Container[]
     // They end before the runner starts, so with its resources they add nothing to the pod's.
     ...toolboxContainers(config, launch, { ...common, resources: runnerResources(config, launch) }),
     ...serviceContainers(launch, { ...common, resources: ofService }),
-  ];
+  ].map((container) => withNewestImage(launch, container));
+}
+
+/** The config's policy suits our own images. For one that a run names, `latest` means the newest, as in any pod. */
+function withNewestImage({ run: { definition } }: Launch, container: V1Container): V1Container {
+  const named = [definition, ...(definition.gates ?? [])].flatMap(imagesIn);
+  const isLatest = named.some(({ image }) => image === container.image && fullReference(image).endsWith(':latest'));
+  return isLatest && container.imagePullPolicy !== 'Never' ? { ...container, imagePullPolicy: 'Always' } : container;
 }
 
 function runnerResources({ kubernetes }: Config, { run, harness }: Launch): V1Container['resources'] {

@@ -80,10 +80,10 @@ export function viewOfImage(image: NonNullable<RunImages['own']>, machine: Machi
   };
 }
 
-/** An image has its own loader and certificates anyway. Go must be able to write in GOPATH, so that stays in the home. */
+/** An image has its own loader and certificates anyway. */
 function isTaken(name: string): boolean {
   const owner = reservedFor(name);
-  return name !== 'GOPATH' && (!owner || owner === 'a loader' || CERTIFICATES.includes(name));
+  return !owner || owner === 'a loader' || CERTIFICATES.includes(name);
 }
 
 function isNodeScript(file: string): boolean {
