@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { FAKE, FAKE_HARNESSES, turns } from '../test/support/fake-agent';
 import { ADMIN, ALICE, BOB, usePlane } from '../test/support/plane';
 import { follow, see, useBrowser } from '../test/web/browser';
 import { inTurns, report, timed } from './report';
@@ -12,7 +13,7 @@ const IDLE_MS = 25_000;
 const SCROLL_RATIO = 6;
 const HELD = { harness: 'stub', prompt: 'exit:held', approval: true };
 
-const [small, large] = [usePlane(), usePlane()];
+const [small, large] = [usePlane({ config: { harnesses: FAKE_HARNESSES } }), usePlane()];
 const [onSmall, onLarge] = [useBrowser(small), useBrowser(large)];
 
 /**
@@ -154,8 +155,11 @@ test('a log of 100,000 lines against one of 500', async () => {
   const pages = [];
   const runs = [];
   for (const count of [500, 100_000]) {
-    const lines = `seq ${count / 10} | awk '{ print "> Read {\\"path\\":\\"" $1 "\\"}\\n  result"; for (i = 0; i < 8; i++) print "line " i " of part " $1 }'`;
-    runs.push(await small.run(lines));
+    const call = '{"type":"tool_call","id":"&","name":"Read","input":{"path":"&"}}';
+    const result = '{"type":"tool_result","id":"&","output":"result"}';
+    const words = Array.from({ length: 8 }, (_, line) => `line ${line} of part &`);
+    const script = `seq ${count / 10} | sed 's/.*/${[call, result, ...words].join('\\n')}/'`;
+    runs.push(await small.run(turns(script), FAKE));
     pages.push(await onSmall.visit(`runs/${runs.at(-1).id}`));
   }
   const open = (page) => () =>
