@@ -1,15 +1,7 @@
-import type { DrawnBudget } from '../../core/budgets/shared-budget';
-import type { Awaiting } from '../../core/runs/awaiting';
-import type { Pause } from '../../core/runs/holds';
 import type { NewRun } from '../../core/runs/plan';
-import { NO_USAGE, type RunRecord, type Source, type Usage } from '../../core/runs/run';
-import { DRAWN_BUDGETS } from '../budgets/shared-budgets';
-import { USED_MODELS } from '../budgets/spend';
+import { NO_USAGE, type RunRecord, type Source } from '../../core/runs/run';
 import type { Queryable, Transaction } from '../database';
-import { SIDE_BRANCHES } from '../repos/side-work';
 import { appendSystemLine } from './logs';
-import { PAUSES } from './pauses';
-import { AWAITING } from './questions';
 import { fromRow, type RunRow, toRow } from './settings';
 
 export const RUN_COLUMNS = `runs.id, runs.owner, runs.kind, runs.harness, runs.status, runs.attempt, runs.root_run_id,
@@ -173,55 +165,4 @@ export async function findOutputs(db: Queryable, ids: readonly string[]): Promis
   const sql = 'select id, output from runs where id = any($1) and output is not null';
   const rows = ids.length ? await db.query<{ id: string; output: string }>(sql, [ids]) : [];
   return new Map(rows.map(({ id, output }) => [id, JSON.parse(output)]));
-}
-
-export interface RunExtras {
-  id: string;
-  prompt?: string;
-  children: string[];
-  /** The names of the steps that it comes after. */
-  afterKeys: string[];
-  ownUsage?: Usage;
-  drawnBudgets?: DrawnBudget[];
-  instruction?: string;
-  resumeSuffix?: string;
-  waitFor?: string[];
-  sideBranches: string[];
-  pauses?: Pause[];
-  usedModels?: string[];
-  /** Its parent, if that is a pipeline. */
-  pipelineRunId?: string;
-  awaiting?: Awaiting;
-  continuedBy?: string[];
-}
-
-const EXTRA_COLUMNS = `substr(prompt, 1, $2) as prompt,
-  array(select child.id from runs child where child.parent_run_id = runs.id order by child.seq) as children,
-  array(select step.spawn_key from runs step where step.id = any(runs.after) order by array_position(runs.after, step.id)) as after_keys,
-  own_usage,
-  case when ended_at is not null then nullif(array(select later.id from runs later where later.origin_run_id = runs.id
-    and not later.settings ?| '{final,queue}' order by later.seq desc limit 10), '{}') end as continued_by,
-  case when origin_run_id is not null then ${DRAWN_BUDGETS} end as drawn_budgets,
-  (select parent.id from runs parent where parent.id = runs.parent_run_id and parent.kind = 'pipeline') as pipeline_run_id,
-  ${SIDE_BRANCHES} as side_branches,
-  case when started_at is not null then ${PAUSES} end as pauses,
-  case when own_usage is not null then ${USED_MODELS} end as used_models,
-  (select substr(text, 1, $2) from messages where run_id = runs.id and kind = 'instruction' order by seq desc limit 1) as instruction,
-  (select text from messages where run_id = runs.id and kind = 'resume' order by seq desc limit 1) as resume_suffix,
-  (select outcome->'waitFor' from attempts where run_id = runs.id and attempt = runs.attempt and runs.status = 'suspended') as wait_for,
-  ${AWAITING} as awaiting`;
-
-/** What a client sees of a run beyond its record. Prompts are cut to `promptLength` characters. */
-export function findExtras(db: Queryable, ids: readonly string[], promptLength: number): Promise<RunExtras[]> {
-  return db.query(`select id, ${EXTRA_COLUMNS} from runs where id = any($1)`, [ids, promptLength]);
-}
-
-/** Reads a run and its extras in one query, for the calls that clients make most. */
-export async function findRunWithExtras(
-  db: Queryable,
-  id: string,
-  promptLength: number,
-): Promise<(RunRecord & RunExtras) | undefined> {
-  const sql = `select ${RUN_COLUMNS}, ${EXTRA_COLUMNS} from runs where id = $1`;
-  return (await queryRuns<RunRecord & RunExtras>(db, sql, [id, promptLength]))[0];
 }

@@ -223,3 +223,16 @@ test('repo.add is for admins, and a run starts from the newest commit unless it 
     message: expect.stringContaining('no commit abcdef123'),
   });
 });
+
+test('reads that arrive together each get their own run, or their own refusal', async () => {
+  const [first, second] = await Promise.all(['echo first', 'echo second'].map((prompt) => plane.run(prompt)));
+  const asked = [
+    [first.id, ALICE, [200, 'first']],
+    ['run_0000000000000000', ALICE, [404, undefined]],
+    [second.id, ALICE, [200, 'second']],
+    [second.id, BOB, [403, undefined]],
+  ];
+  const many = Array(20).fill(asked).flat();
+  const answers = await Promise.all(many.map(([runId, token]) => plane.request('run.get', { runId }, token)));
+  expect(answers.map(({ status, value }) => [status, value?.summary])).toEqual(many.map(([, , answer]) => answer));
+});

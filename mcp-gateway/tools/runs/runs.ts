@@ -7,8 +7,9 @@ import { readableRun, refuseUnreadable, runNotFound, runReaderOf } from '../../.
 import { forkableTurns } from '../../../services/runs/fork';
 import { findMovedBase, movedBase } from '../../../services/runs/moved-base';
 import { prepareSearch } from '../../../services/search';
+import { findRunWithExtras } from '../../../store/runs/extras';
 import { listRuns } from '../../../store/runs/lists';
-import { findChildren, findOutputs, findRunWithExtras } from '../../../store/runs/runs';
+import { findChildren, findOutputs } from '../../../store/runs/runs';
 import { searchRuns } from '../../../store/search/search';
 import { defineTool, shapedAs } from '../../mcp/tool';
 import {
@@ -46,7 +47,7 @@ export const runTools = [
       turns: z.array(turn).optional(),
     }),
     async handle({ runId, summaryTree, compare, turns }, call) {
-      const run = await findRunWithExtras(call.database, runId, MAX.promptBytes + 1);
+      const run = await findRunWithExtras(call.database, runId);
       if (!run) throw runNotFound(runId);
       await refuseUnreadable(call, [run]);
       const view = {

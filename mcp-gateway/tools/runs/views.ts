@@ -15,8 +15,8 @@ import { truncate } from '../../../core/text';
 import { WARNING_KINDS } from '../../../core/verdicts/warnings';
 import { runNotFound } from '../../../services/access/guards';
 import { nameRuns } from '../../../services/runs/titles';
+import { findExtras, findRunWithExtras, type RunExtras } from '../../../store/runs/extras';
 import { summarizeSteps } from '../../../store/runs/lists';
-import { findExtras, findRunWithExtras, type RunExtras } from '../../../store/runs/runs';
 import type { Gateway } from '../../context';
 import { shapedAs, type ToolCall } from '../../mcp/tool';
 
@@ -271,7 +271,7 @@ function workflowOf({ id, status, startedAt, killReason, spawnGroupId = id }: Ru
 }
 
 export async function viewRun(call: ToolCall, runId: string): Promise<RunView> {
-  const run = await findRunWithExtras(call.database, runId, MAX.promptBytes + 1);
+  const run = await findRunWithExtras(call.database, runId);
   if (!run) throw runNotFound(runId);
   return viewWhole(call, run);
 }
