@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
 import { Refusal } from '../core/errors';
 import type { HarnessFacts } from '../core/harnesses/harnesses';
 import { writePrivate } from '../core/host/files';
@@ -193,6 +194,8 @@ export async function startPlane(options: UpOptions): Promise<Plane> {
     port,
     host,
   );
+  // V8 would let each heap grow fourfold between collections. Set earlier, the flag would void Node's own code cache.
+  setFlagsFromString('--heap-growing-percent=50');
   const { embeddedUi } = servers;
   const uiServer =
     embeddedUi &&

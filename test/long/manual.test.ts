@@ -136,7 +136,8 @@ test.each(examples('sh').filter(({ text }) => !OTHER_BLOCKS.test(text)))('$name 
   } finally {
     if (existsSync(restored)) await plane.cli(['down', '--home', restored]);
     // The two manuals use the same names.
-    for (const path of [restored, join(plane.env.HOME, 'plane.tar.gz')]) rmSync(path, { recursive: true, force: true });
+    for (const path of [restored, join(plane.env.HOME, 'plane.tar.gz'), join(checkout, 'results')])
+      rmSync(path, { recursive: true, force: true });
     for (const [, name] of text.matchAll(/cron create (\w+)/g)) await plane.cli(['cron', 'rm', name]);
   }
 });
