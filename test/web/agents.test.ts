@@ -116,7 +116,8 @@ describe.each(['claude-code', 'codex'])('%s', (harness) => {
     model.play([
       cli.write('first.txt', 'one\n'),
       cli.mcp('plane', 'self_ask', { question: 'Which colour?' }),
-      cli.shell('cat first.txt'),
+      // The budget stop may come before the first call has written the file.
+      cli.shell('echo one | tee first.txt'),
       { text: 'Painted.' },
     ]);
     const { runId, runIds } = await plane.call('pipeline.run', {
@@ -154,7 +155,7 @@ describe.each(['claude-code', 'codex'])('%s', (harness) => {
 
     await follow(lane, 'paint');
     await see(transcript(page), 'Painted.');
-    expect((await callsOn(page)).at(-1)).toEqual([expect.stringContaining('cat first.txt'), 'one']);
+    expect((await callsOn(page)).at(-1)).toEqual([expect.stringContaining('tee first.txt'), 'one']);
     expect(await plane.patch(runId)).toContain('+one');
   });
 
