@@ -30,10 +30,11 @@ const LOCAL_SETTINGS = ['.env', '.env.local', '.env.test', '.env.test.local', '.
 const NODE_INSTALL =
   /(^|[;&|(] *|corepack )((npm|pnpm|bun) (ci|i|install)|yarn( install)?)( +(?!-[gv]\b|--global|--version)-[\w=-]+)* *($|[;&|)])/m;
 const PIP_INSTALL = /\bpip3? install\b[^;&|\n]* (-[re]|--requirement|--editable|['"]?\.)/;
+const NPM_GLOBAL_INSTALL = /\bnpm (i|install)\b[^;&|\n]* (-g|--global)\b/;
 /** The image is read-only, so tools that a dev container's commands install go to the home. */
-const TOOL_INSTALLS: [command: RegExp, line: string][] = [
-  [/\bnpm (i|install)\b[^;&|\n]* (-g|--global)\b/, 'export npm_config_prefix="$HOME/.local"'],
-  [/\b(pip[3x]? install\b|npm (i|install)\b[^;&|\n]* (-g|--global)\b)/, 'export PATH="$HOME/.local/bin:$PATH"'],
+const TOOL_INSTALLS: [uses: RegExp[], line: string][] = [
+  [[NPM_GLOBAL_INSTALL], 'export npm_config_prefix="$HOME/.local"'],
+  [[NPM_GLOBAL_INSTALL, /\bpip[3x]? install\b/], 'export PATH="$HOME/.local/bin:$PATH"'],
 ];
 
 function isInstalledBy(script: string, { ecosystem, source }: Project): boolean {
@@ -57,7 +58,7 @@ export function draftFor(top: string): Draft {
   // Only one venv can be active for the agent. The others are activated for their own tests.
   const active = projects.find(({ hasVenv }) => hasVenv);
   const script = commands.join('\n');
-  const forTools = TOOL_INSTALLS.flatMap(([command, line]) => (command.test(script) ? line : []));
+  const forTools = TOOL_INSTALLS.flatMap(([uses, line]) => (uses.some((use) => use.test(script)) ? line : []));
   const notInstalled = projects.filter((project) => !isInstalledBy(script, project));
   const setup = notInstalled.flatMap((project) => [
     ...inFolder(project.folder, project.setup),

@@ -1,6 +1,7 @@
 // What a client sees of a run beyond its record.
 import DataLoader from 'dataloader';
 import type { DrawnBudget } from '../../core/budgets/shared-budget';
+import { getOrAdd } from '../../core/collections';
 import { MAX } from '../../core/limits';
 import type { Awaiting } from '../../core/runs/awaiting';
 import type { Pause } from '../../core/runs/holds';
@@ -64,14 +65,8 @@ const readers = new WeakMap<Database, DataLoader<string, WholeRun | undefined>>(
 
 /** A run with its extras and its whole prompt. Clients ask for this most, so calls that arrive together share a query. */
 export function findRunWithExtras(database: Database, id: string): Promise<WholeRun | undefined> {
-  const reader =
-    readers.get(database) ??
-    new DataLoader((ids: readonly string[]) => readWhole(database, ids), {
-      cache: false,
-      maxBatchSize: MOST_RUNS_A_READ,
-      batchScheduleFn: setImmediate,
-    });
-  readers.set(database, reader);
+  const options = { cache: false, maxBatchSize: MOST_RUNS_A_READ, batchScheduleFn: setImmediate };
+  const reader = getOrAdd(readers, database, () => new DataLoader((ids) => readWhole(database, ids), options));
   return reader.load(id);
 }
 
