@@ -1,3 +1,4 @@
+import { Serial } from '../../core/host/promises';
 import { pipelineName } from '../../core/protocol/messages';
 import type { Cancellation, GraphNode, GraphState } from '../../core/runs/graph-state';
 import { isFinal, labelOf, PIPELINE, type RunRecord } from '../../core/runs/run';
@@ -59,9 +60,14 @@ export function nodeOf(run: RunRecord): GraphNode {
   };
 }
 
+/** Temporal takes starts in the order in which they come, so batches sent together would hold up everyone's runs. */
+const batches = new Serial();
+
 export async function startSteps(context: ActivityContext, runIds: string[], pipeline?: string): Promise<void> {
   const steps = await findRuns(context.database, runIds);
-  await Promise.all(steps.map((step) => context.deliver({ workflowId: step.id, start: startOf(step, pipeline) })));
+  await batches.run(() =>
+    Promise.all(steps.map((step) => context.deliver({ workflowId: step.id, start: startOf(step, pipeline) }))),
+  );
 }
 
 /** Ends steps that will never start, and so have no workflow of their own. */
