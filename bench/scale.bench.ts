@@ -28,6 +28,39 @@ async function reportLimits(plane) {
   report("The plane's peak memory", { value: peakMegabytes(plane.pid), unit: 'MB', atMost: 600 });
 }
 
+test('many live runners', async () => {
+  const plane = await measuredPlane({ limits: { maxRunningPerUser: 200, maxParallelPerParent: 200 } });
+  const IDLE_SECONDS = 60;
+  const costsAt = async (size) => {
+    let runId;
+    const start = await costEach(plane, size, async () => {
+      const agents = Array.from({ length: size }, () => ({ prompt: 'echo up; exec sleep 9000' }));
+      ({ runId } = await plane.call('pipeline.run', { harness: 'shell', repo: 'app', agents }));
+      const up = () => count(plane, `parent_run_id = '${runId}' and status = 'running' and log_seq > 0`);
+      await expect.poll(up, { interval: 2000, timeout: 900_000 }).toBe(size);
+    });
+    const idle = await costEach(plane, size, () => sleep(IDLE_SECONDS * 1000));
+    expect(await count(plane, `parent_run_id = '${runId}' and status = 'running' and attempt = 1`)).toBe(size);
+    await plane.call('run.kill', { runId, cascade: true });
+    await expect.poll(() => count(plane, 'ended_at is null'), { interval: 2000, timeout: 900_000 }).toBe(0);
+    return { start, idle };
+  };
+  // A plane's first minute costs more than later ones, and would be taken for part of its fixed cost.
+  await costsAt(sized(20));
+  // What the plane and its services use with next to nothing to do would flatter the larger load.
+  const fixed = (await costsAt(1)).idle;
+  const beyondFixed = async (size) => {
+    const { start, idle } = await costsAt(size);
+    return { start, idle: (idle * size - fixed) / (size - 1) };
+  };
+  const usual = await beyondFixed(sized(20));
+  const large = await beyondFixed(sized(200));
+  const name = `one of ${sized(200)} live runners`;
+  report(`Starting ${name}`, { value: large.start, baseline: usual.start, unit: 'ms', atMost: 1.5 });
+  report(`A minute of ${name}`, { value: large.idle, baseline: usual.idle, unit: 'ms', atMost: 1.5 });
+  await reportLimits(plane);
+});
+
 const SHAPES = {
   wide: (index) => ({ prompt: `mkdir -p out/${index % 30}; echo ${index} > out/${index % 30}/${index}` }),
   deep: (index) => ({ prompt: `echo step ${index} >> steps`, after: index ? [`s${index - 1}`] : [] }),
@@ -85,37 +118,6 @@ test('a flood of queued runs', async () => {
   report(`A run among ${size} queued`, { value: large.cost, baseline: usual.cost, unit: 'ms', atMost: 1.5 });
   report("Another user's run meanwhile", { value: large.held, baseline: usual.held, unit: 'ms', atMost: 2 });
   report(`The heap after ${size} more runs`, { value: large.heap, baseline: usual.heap, unit: 'MB', atMost: 1.2 });
-  await reportLimits(plane);
-});
-
-test('many live runners', async () => {
-  const plane = await measuredPlane({ limits: { maxRunningPerUser: 200, maxParallelPerParent: 200 } });
-  const IDLE_SECONDS = 60;
-  const costsAt = async (size) => {
-    let runId;
-    const start = await costEach(plane, size, async () => {
-      const agents = Array.from({ length: size }, () => ({ prompt: 'echo up; exec sleep 9000' }));
-      ({ runId } = await plane.call('pipeline.run', { harness: 'shell', repo: 'app', agents }));
-      const up = () => count(plane, `parent_run_id = '${runId}' and status = 'running' and log_seq > 0`);
-      await expect.poll(up, { interval: 2000, timeout: 900_000 }).toBe(size);
-    });
-    const idle = await costEach(plane, size, () => sleep(IDLE_SECONDS * 1000));
-    expect(await count(plane, `parent_run_id = '${runId}' and status = 'running' and attempt = 1`)).toBe(size);
-    await plane.call('run.kill', { runId, cascade: true });
-    await expect.poll(() => count(plane, 'ended_at is null'), { interval: 2000, timeout: 900_000 }).toBe(0);
-    return { start, idle };
-  };
-  // What the plane and its services use with next to nothing to do would flatter the larger load.
-  const fixed = (await costsAt(1)).idle;
-  const beyondFixed = async (size) => {
-    const { start, idle } = await costsAt(size);
-    return { start, idle: (idle * size - fixed) / (size - 1) };
-  };
-  const usual = await beyondFixed(sized(20));
-  const large = await beyondFixed(sized(200));
-  const name = `one of ${sized(200)} live runners`;
-  report(`Starting ${name}`, { value: large.start, baseline: usual.start, unit: 'ms', atMost: 1.5 });
-  report(`A minute of ${name}`, { value: large.idle, baseline: usual.idle, unit: 'ms', atMost: 1.5 });
   await reportLimits(plane);
 });
 
