@@ -115,14 +115,15 @@ describe.each(['claude-code', 'codex'])('%s', (harness) => {
   test('goes on with its conversation after a budget stop and after a long question, and is drawn as held', async () => {
     model.play([
       cli.write('first.txt', 'one\n'),
+      // This answer crosses the budget, and the stop may come before its call has run.
+      cli.shell('true'),
       cli.mcp('plane', 'self_ask', { question: 'Which colour?' }),
-      // The budget stop may come before the first call has written the file.
-      cli.shell('echo one | tee first.txt'),
+      cli.shell('cat first.txt'),
       { text: 'Painted.' },
     ]);
     const { runId, runIds } = await plane.call('pipeline.run', {
       repo: 'app',
-      budgetUsd: cli.dollarsARequest / 2,
+      budgetUsd: cli.dollarsARequest * 1.5,
       agents: [{ id: 'paint', harness, model: cli.model, prompt: 'Paint the fence.' }],
     });
     onTestFailed(async () => console.log(await plane.output(runIds.paint)));
@@ -138,16 +139,16 @@ describe.each(['claude-code', 'codex'])('%s', (harness) => {
 
     await see(lane, 'Over budget');
     await heldForLong('budget');
-    expect(model.turns()).toHaveLength(1);
+    expect(model.turns()).toHaveLength(2);
     await act(page, needs(page), 'Raise budget', { 'New budget': '1' });
     await see(lane, 'Needs an answer');
     await heldForLong('answer');
     await act(page, needs(page), 'Answer', { 'Your answer': 'Teal' });
     await see(heading(page), 'Succeeded');
 
-    expect(sent(model.turns()[2])).toMatch(/Paint the fence\..*first\.txt.*Which colour\?.*Teal/);
+    expect(sent(model.turns()[3])).toMatch(/Paint the fence\..*first\.txt.*Which colour\?.*Teal/);
     const step = await plane.get(runIds.paint);
-    expect(step).toMatchObject({ attempt: 3, summary: 'Painted.', usage: { inputTokens: 400, outputTokens: 80 } });
+    expect(step).toMatchObject({ attempt: 3, summary: 'Painted.', usage: { inputTokens: 500, outputTokens: 100 } });
     expect(step.holds.map(({ cause }) => cause)).toEqual(['budget', 'answer']);
     const worked = step.holds.reduce((left, { from, to }) => left - (to - from), step.endedAt - step.startedAt);
     await see(lane, duration(worked));
@@ -155,7 +156,7 @@ describe.each(['claude-code', 'codex'])('%s', (harness) => {
 
     await follow(lane, 'paint');
     await see(transcript(page), 'Painted.');
-    expect((await callsOn(page)).at(-1)).toEqual([expect.stringContaining('tee first.txt'), 'one']);
+    expect((await callsOn(page)).at(-1)).toEqual([expect.stringContaining('cat first.txt'), 'one']);
     expect(await plane.patch(runId)).toContain('+one');
   });
 
