@@ -1,7 +1,7 @@
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { Agent, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
-import { connect, isIP, type Socket } from 'node:net';
+import { connect, isIP } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import type { Duplex, Readable } from 'node:stream';
 import type { SecureContext } from 'node:tls';
@@ -83,7 +83,7 @@ export class Outbound {
       void open().then(({ socket }) => {
         // An idle connection must leave the pool when the server closes its side.
         socket.allowHalfOpen = false;
-        done(null, (socket as Socket).setNoDelay());
+        done(null, socket);
       }, done);
     const make = (): Agent => Object.assign(new Agent({ keepAlive: true, timeout: IDLE_MS }), { createConnection });
     return getOrAdd(this.pools, origin, make);
@@ -118,7 +118,10 @@ export class Outbound {
     return tls.connect({ socket, host, servername: isIP(host) ? undefined : host, secureContext: this.secureContext });
   }
 
-  /** A connection to the target, or to the user's proxy with the headers that it wants. */
+  /**
+   * A connection to the target, or to the user's proxy with the headers that it wants. Nagle's algorithm
+   * is off, since it holds the end of a relayed request back for 40 ms.
+   */
   private async reach(url: string, trusted = false): Promise<{ socket: Duplex; upstream?: OutgoingHttpHeaders }> {
     const target = endpointOf(url);
     if (!target) throw new Blocked('not a host and port');
@@ -132,6 +135,7 @@ export class Outbound {
       const socket = connect({
         ...target,
         allowHalfOpen: true,
+        noDelay: true,
         autoSelectFamily: true,
         lookup: (_host, _options, done) => done(null, addresses),
       });
@@ -142,6 +146,7 @@ export class Outbound {
     const secure = proxy.protocol === 'https:';
     const socket = secure ? (await import('node:tls')).connect(at) : connect(at);
     await once(socket, secure ? 'secureConnect' : 'connect');
+    socket.setNoDelay();
     return { socket, upstream: proxy.username ? { 'proxy-authorization': basic(proxy) } : {} };
   }
 
