@@ -12,6 +12,8 @@ import { alternate, median, report, timed } from './report';
 
 const CHAIN = 20;
 const FAN = 100;
+/** A hop's baseline differs by a tenth from one round to the next. */
+const HOP_ROUNDS = 9;
 
 const plane = usePlane();
 let bare;
@@ -61,7 +63,7 @@ test('a hop', async () => {
   const baseline = async () =>
     (await bare('bareChain', CHAIN)) / CHAIN + median([await bareNode(), await bareNode(), await bareNode()]);
   report("From a step's exit to the next step's first instruction", {
-    ...(await alternate(ours, baseline)),
+    ...(await alternate(ours, baseline, HOP_ROUNDS)),
     unit: 'ms',
     atMost: 3,
   });

@@ -1,8 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 
-const ROUNDS = 3;
-
 export function median(values) {
   return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 }
@@ -38,9 +36,9 @@ export async function inTurns(rounds, tasks) {
 }
 
 /** Takes turns, so that both meet the same machine. The first round only warms up. */
-export async function alternate(ours, baseline) {
+export async function alternate(ours, baseline, count = 3) {
   const rounds = [];
-  for (let round = 0; round <= ROUNDS; round++) {
+  for (let round = 0; round <= count; round++) {
     const value = await ours();
     await sleep(1000);
     rounds.push([value, await baseline()]);

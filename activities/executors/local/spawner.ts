@@ -10,9 +10,6 @@ import { type LocalOptions, proxyVariables } from './boot';
 import { RUNNER_LOG } from './runners';
 import { makeTemplate } from './template';
 
-/** Lets the runner that was just launched get going first. */
-const WARM_AFTER_MS = 100;
-
 interface Started {
   child: ChildProcess;
   id: ProcessId;
@@ -27,7 +24,7 @@ interface Started {
 export class Spawner {
   private spare?: Started;
   private hasStarted = false;
-  private warming?: NodeJS.Timeout;
+  private warming?: NodeJS.Immediate;
 
   constructor(private readonly options: LocalOptions) {}
 
@@ -56,17 +53,18 @@ export class Spawner {
     removeFolder(aside).catch(() => {});
   }
 
+  /** The next spare starts once the caller has told the last one its run. */
   warmUp(): void {
-    this.warming ??= setTimeout(() => {
+    this.warming ??= setImmediate(() => {
       this.warming = undefined;
       // If this fails, the next launch meets the same fault and reports it.
       this.spare ??= orUndefined(() => this.start('early'));
-    }, WARM_AFTER_MS);
+    });
   }
 
   /** A spare ends when its stdin does, so it also goes with a plane that is killed. */
   close(): void {
-    clearTimeout(this.warming);
+    clearImmediate(this.warming);
     this.spare?.child.stdin?.end();
     if (this.spare) this.discard(this.spare);
     this.spare = this.warming = undefined;
