@@ -37,6 +37,8 @@ export async function run(runId: string): Promise<RunResult | undefined> {
     setHandler(wakeSignal, wake);
     setHandler(costChangedSignal, (cost) => report({ facts: { Cost: cost } }));
     setHandler(attemptStartedSignal, (started) => {
+      // Signals can come late. An earlier attempt's must not take back news that has just ended a wait.
+      if (started.attempt < (inbox.started?.attempt ?? 0) && patched('newest-start-stands')) return;
       inbox.started = started;
     });
     setHandler(attemptEndedSignal, (end) => void inbox.ends.set(end.attempt, end));

@@ -66,6 +66,29 @@ test('a killed runner is retried on its files, and the old attempt can change no
   expect(await plane.output(id, 'system')).toBe('attempt 1 ended: the runner died (SIGKILL)\n');
 });
 
+test('word of an earlier attempt, when it comes late, does not end the one at work', async () => {
+  const script = `[ $METAPROMPT_ATTEMPT = 2 ] || exit 1; echo begun; ${fileGate}`;
+  const { id } = await plane.create(script, { retries: 1 });
+  const workflow = (await plane.temporal()).workflow.getHandle(id);
+  const waitingFor = async () => (await workflow.query('status')).waitingFor;
+  await plane.untilOutput(id, 'begun');
+  await expect.poll(waitingFor).toBe('attempt 2 to end');
+
+  // A frozen worker is handed the first signal, and then the other two in one workflow task.
+  process.kill(plane.pid, 'SIGSTOP');
+  try {
+    await workflow.signal('wake');
+    await expect.poll(async () => (await workflow.describe()).raw.pendingWorkflowTask?.startedTime).toBeTruthy();
+    for (const attempt of [2, 1]) await workflow.signal('attemptStarted', { attempt, status: 'running' });
+  } finally {
+    process.kill(plane.pid, 'SIGCONT');
+  }
+  await expect.poll(async () => (await workflow.describe()).raw.pendingWorkflowTask).toBeFalsy();
+  expect(await waitingFor()).toBe('attempt 2 to end');
+  openFileGate(plane, id);
+  expect(await plane.wait(id)).toMatchObject({ status: 'succeeded', attempt: 2 });
+});
+
 test('the locks that git held when its runner was killed do not stop the next attempt', async () => {
   const { id } = await plane.create(
     `git commit -q --allow-empty -m try || exit; [ $METAPROMPT_ATTEMPT = 1 ] || exit 0
