@@ -1,7 +1,7 @@
 import { trimImages } from '../activities/executors/local/images';
 import { runFolder, runIdsIn } from '../activities/executors/local/runners';
 import { DAY_MS } from '../core/duration';
-import { diskReserveOf } from '../core/host/disk';
+import { cacheLimitOf } from '../core/host/disk';
 import { discardFolder, readIfPresent } from '../core/host/files';
 import type { Home } from '../core/host/home';
 import { clearScratch } from '../core/host/scratch';
@@ -48,7 +48,7 @@ export async function cleanDisk(
     await forgetAbandonedWorkspace(database, runId);
   }
   // Any download can be made again.
-  const maxBytes = diskReserveOf(home.root, config.limits.diskReserveBytes).isShort ? 0 : packageCacheBytes;
+  const maxBytes = cacheLimitOf(home.root, config.limits.diskReserveBytes, packageCacheBytes);
   return {
     workspaces: abandoned.length,
     treeRepositories: await vcs.dropIdleTrees(dryRun),

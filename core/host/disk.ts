@@ -45,6 +45,12 @@ export function diskReserveOf(home: string, configuredBytes: number): { reserveB
   return { reserveBytes, isShort: bytes < reserveBytes || isFull(home) };
 }
 
+/** How large a cache may be. It holds no more than is left for runs, so that it gives way before a run has to. */
+export function cacheLimitOf(home: string, configuredReserveBytes: number, retainedBytes: number): number {
+  const { reserveBytes, isShort } = diskReserveOf(home, configuredReserveBytes);
+  return isShort ? 0 : Math.min(retainedBytes, freeSpaceOf(home).bytes - reserveBytes);
+}
+
 /** Whether an error says that a disk was full. What failed so can work later. */
 export function isOutOfSpace(error: unknown): boolean {
   return NO_SPACE.test(messageOf(error));

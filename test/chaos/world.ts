@@ -78,7 +78,8 @@ class PlaneProcess extends Supervised {
   constructor(name, world) {
     super(name);
     this.world = world;
-    this.disk = world.newDisk(join(world.folder, name), 48);
+    // Large enough that the runs themselves never take all that the caches leave, for which one would rightly fail.
+    this.disk = world.newDisk(join(world.folder, name), 96);
   }
 
   async connect() {

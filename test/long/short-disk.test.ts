@@ -114,3 +114,20 @@ test('gc frees the /tmp of a folder that stayed for its unsaved work, and not th
   expect(plane.free.bytes).toBeGreaterThan(29 * MIB);
   expect(existsSync(join(plane.home, 'runs', id, 'workspace/large'))).toBe(true);
 });
+
+test('older setup snapshots make room for runs before the disk is short, and the newest stays', async () => {
+  const runAfter = async (name, prompt) => {
+    const setup = `mkdir ${name}; echo '*' >${name}/.gitignore; ${write(14)} | tee ${name}/a >${name}/b`;
+    const run = await plane.run(prompt, { repo: 'app', setup });
+    expect(run.status, run.reason).toBe('succeeded');
+    return plane.output(run.id, 'system');
+  };
+  await runAfter('older', 'true');
+  await runAfter('newer', 'true');
+  const untilOneIsLeft = () => expect.poll(() => plane.free.bytes).toBeGreaterThan(90 * MIB);
+  await untilOneIsLeft();
+  expect(await runAfter('newer', `${write(45)} > /tmp/own; sleep 4`)).toContain('setup is reused');
+  await untilOneIsLeft();
+  fillUntil(40 * MIB);
+  await expect.poll(() => plane.free.bytes).toBeGreaterThan(60 * MIB);
+});

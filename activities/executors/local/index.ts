@@ -1,6 +1,6 @@
 import { Refusal } from '../../../core/errors';
 import { type HarnessFacts, whyNoKey } from '../../../core/harnesses/harnesses';
-import { diskReserveOf } from '../../../core/host/disk';
+import { cacheLimitOf, diskReserveOf } from '../../../core/host/disk';
 import { writeDurably } from '../../../core/host/durable';
 import { readIfPresent } from '../../../core/host/files';
 import { newId } from '../../../core/host/ids';
@@ -171,7 +171,9 @@ export class LocalExecutor implements Executor {
       if (runner && isAlive(runner)) await killRunner(runner);
       if (run.workspaceDeleted) this.remove(run.id);
     }
-    await this.snapshots.sweep(this.isDiskShort() ? 0 : config.retention.setupCacheBytes);
+    await this.snapshots.sweep(
+      cacheLimitOf(home.root, config.limits.diskReserveBytes, config.retention.setupCacheBytes),
+    );
     await trimImages(config, home);
   }
 

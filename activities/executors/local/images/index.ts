@@ -4,7 +4,7 @@ import { getOrAdd } from '../../../../core/collections';
 import type { Config } from '../../../../core/config';
 import { DAY_MS } from '../../../../core/duration';
 import { messageOf, Refusal } from '../../../../core/errors';
-import { diskReserveOf, freeSpaceOf, isOutOfSpace } from '../../../../core/host/disk';
+import { cacheLimitOf, diskReserveOf, freeSpaceOf, isOutOfSpace } from '../../../../core/host/disk';
 import type { Home } from '../../../../core/host/home';
 import { sha256 } from '../../../../core/host/ids';
 import { findProgram } from '../../../../core/host/processes';
@@ -49,7 +49,7 @@ export function whyNoImages(config: Config, path: string | undefined, platform =
 
 /** Deletes the images that the config's retention no longer covers. Returns how many went, or would. */
 export function trimImages({ retention, limits }: Config, home: Home, dryRun = false): Promise<number> {
-  const maxBytes = diskReserveOf(home.root, limits.diskReserveBytes).isShort ? 0 : retention.imageCacheBytes;
+  const maxBytes = cacheLimitOf(home.root, limits.diskReserveBytes, retention.imageCacheBytes);
   return new ImageStore(home).trim({ idleSince: Date.now() - retention.cacheDays * DAY_MS, maxBytes, dryRun });
 }
 
