@@ -71,7 +71,9 @@ test('the model proxy', async () => {
   await sleep(2000);
   const kilobytes = /VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${runnerOf(plane, id).pid}/status`, 'utf8'))[1];
   expect((await plane.call('run.kill', { runId: id })).usage.outputTokens).toBe(ROUNDS * 10);
-  expect(added('firstByte'), "the sandbox's network holds the direct call up").toBeGreaterThan(-5);
+  // Nagle's algorithm would hold some of the direct calls up for 40 ms, and flatter the proxy.
+  const heldUp = rounds.filter(([ours, direct]) => direct.firstByte > ours.firstByte + 30).length;
+  report("Direct calls that the sandbox's network holds up", { value: heldUp, unit: `of ${ROUNDS}`, atMost: 2 });
   report('What the proxy adds to the first byte', { value: added('firstByte'), unit: 'ms', atMost: 5 });
   report('What it adds to an event in mid-stream', { value: added('lag'), unit: 'ms', atMost: 5 });
   report('An idle runner that has proxied', { value: kilobytes / 1024, unit: 'MB', atMost: 80 });

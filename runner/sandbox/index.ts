@@ -29,7 +29,7 @@ export async function openSandbox(
     childServer.listen(socket(port));
     for (const bridge of plan.bridges)
       createServer({ allowHalfOpen: true }, (client) =>
-        splice(client, connect({ ...bridge, allowHalfOpen: true })),
+        splice(client, connect({ ...bridge, allowHalfOpen: true, noDelay: true })),
       ).listen(socket(bridge.port));
     return {
       sandboxOn: (host) => bubblewrap(plan, host, [{ host: '127.0.0.1', port }, ...plan.bridges]),

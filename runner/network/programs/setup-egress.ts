@@ -12,13 +12,13 @@ async function relay({ planeUrl, egressUrl, runnerToken }: RelayOrder): Promise<
   const { ticket } = await plane.post<{ ticket: string }>('/setup-ticket', {});
   const header = `proxy-authorization: Basic ${Buffer.from(`ticket:${ticket}`).toString('base64')}\r\n`;
   // Each connection carries one request, and the header goes after its first line.
-  const server = createServer({ allowHalfOpen: true }, (client) => {
+  const server = createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
     let head = Buffer.alloc(0);
     const read = (chunk: Buffer): void => {
       head = Buffer.concat([head, chunk]);
       const end = head.indexOf('\n') + 1;
       if (!end) return;
-      const proxy = connect({ ...(endpointOf(egressUrl) as Endpoint), allowHalfOpen: true });
+      const proxy = connect({ ...(endpointOf(egressUrl) as Endpoint), allowHalfOpen: true, noDelay: true });
       proxy.write(Buffer.concat([head.subarray(0, end), Buffer.from(header), head.subarray(end)]));
       splice(client.off('data', read), proxy);
     };

@@ -13,7 +13,7 @@ import { type ImageWork, runTool, ToolFailure } from './tool';
 import { completeRoot } from './unpack';
 
 const INSTALL_MS = 60 * 60_000;
-const INSTALL = `/run/tools/bin/socat TCP4-LISTEN:3128,bind=127.0.0.1,fork UNIX-CONNECT:/run/proxy/socket &
+const INSTALL = `/run/tools/bin/socat TCP4-LISTEN:3128,bind=127.0.0.1,fork,nodelay UNIX-CONNECT:/run/proxy/socket &
 /run/tools/bin/socat /dev/null TCP4:127.0.0.1:3128,retry=100,interval=0.1 || exit
 export http_proxy=http://127.0.0.1:3128 https_proxy=http://127.0.0.1:3128 DEBIAN_FRONTEND=noninteractive
 export HOME=/tmp PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
