@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import pg from 'pg';
+import { KeyedLimit } from '../core/host/keyed-limit';
 import type { Logger } from '../core/log';
 import type { TemporalMessage } from '../core/protocol/messages';
 import { storable } from '../core/text';
@@ -54,6 +55,9 @@ export const NOTIFY_CHANNEL = 'metaprompt';
 
 /** A process that vanishes or freezes in a transaction would hold its locks against all others. */
 const BEGIN = `begin; set local idle_in_transaction_session_timeout = '30s'`;
+
+const CONNECTIONS = 12;
+const CONNECTIONS_PER_OWNER = 3;
 
 const { INT8, TIMESTAMPTZ } = pg.types.builtins;
 const parseTime = pg.types.getTypeParser(TIMESTAMPTZ);
@@ -119,6 +123,7 @@ export class Database extends Queryable {
   readonly events = new EventEmitter<PlaneEvents>();
   /** Set by the outbox. Called with a transaction's messages once they are committed. */
   onCommitted: (entries: OutboxEntry[]) => void = () => {};
+  private readonly owners = new KeyedLimit(CONNECTIONS_PER_OWNER);
 
   constructor(
     address: DatabaseAddress | string,
@@ -130,7 +135,7 @@ export class Database extends Queryable {
     this.pool = new pg.Pool({
       connectionString: this.address.url,
       types,
-      max: 12,
+      max: CONNECTIONS,
       connectionTimeoutMillis: 20_000,
       idleTimeoutMillis: 300_000,
       keepAlive: true,
@@ -156,6 +161,11 @@ export class Database extends Queryable {
         if (!(error instanceof pg.DatabaseError && error.code === '40P01') || tries === 5) throw error;
       }
     }
+  }
+
+  /** For a transaction that locks an owner's slots. Many that wait for that lock would take every connection. */
+  transactionFor<Result>(owner: string, body: (transaction: Transaction) => Promise<Result>): Promise<Result> {
+    return this.owners.run(owner, () => this.transaction(body));
   }
 
   private async attempt<Result>(body: (transaction: Transaction) => Promise<Result>): Promise<Result> {

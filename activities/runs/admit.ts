@@ -83,7 +83,7 @@ export async function admit(context: ActivityContext, runId: string, attempt: nu
   await showWorkForApproval(context, before);
   // A cap can also lift by itself, at midnight.
   if (isCapReason(before.reason)) await markAttended(database, runId);
-  const { run, hold, admission } = await database.transaction(decide);
+  const { run, hold, admission } = await database.transactionFor(before.owner, decide);
   if (hold) await showToExecutor(context, runId);
   if (hold?.cappedFrom || (!hold && run.status === 'suspended')) await showOnPipelines(context, run, hold);
   return admission;

@@ -126,7 +126,7 @@ export async function recordEnding(context: ActivityContext, run: RunRecord, end
   const { database, config } = context;
   const summary = ending.summary && truncate(ending.summary, config.limits.maxSummaryBytes);
   const reason = ending.reason && truncate(ending.reason, MAX.reasonBytes);
-  const ended = await database.transaction(async (transaction) => {
+  const ended = await database.transactionFor(run.owner, async (transaction) => {
     const locked = await lockRun(transaction, run.id);
     await endRun(transaction, run.id, { ...ending, summary, reason });
     await wakeSleepers(transaction, run.id);

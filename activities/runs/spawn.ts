@@ -1,4 +1,4 @@
-import { Serial } from '../../core/host/promises';
+import { KeyedLimit } from '../../core/host/keyed-limit';
 import { pipelineName } from '../../core/protocol/messages';
 import type { Cancellation, GraphNode, GraphState } from '../../core/runs/graph-state';
 import { isFinal, labelOf, PIPELINE, type RunRecord } from '../../core/runs/run';
@@ -60,14 +60,14 @@ export function nodeOf(run: RunRecord): GraphNode {
   };
 }
 
-/** Temporal takes starts in the order in which they come, so batches sent together would hold up everyone's runs. */
-const batches = new Serial();
+/** Temporal takes requests in the order in which they come, so many starts sent together would hold up everyone's runs. */
+const batches = new KeyedLimit(1);
 
 export async function startSteps(context: ActivityContext, runIds: string[], pipeline?: string): Promise<void> {
   const steps = await findRuns(context.database, runIds);
-  await batches.run(() =>
-    Promise.all(steps.map((step) => context.deliver({ workflowId: step.id, start: startOf(step, pipeline) }))),
-  );
+  await batches.run((steps[0] as RunRecord).owner, async () => {
+    for (const step of steps) await context.deliver({ workflowId: step.id, start: startOf(step, pipeline) });
+  });
 }
 
 /** Ends steps that will never start, and so have no workflow of their own. */

@@ -1,4 +1,5 @@
-import { expect, test } from 'vitest';
+import pg from 'pg';
+import { expect, onTestFinished, test } from 'vitest';
 import { BOB, gate, SHOW_TOKEN, spawnLine, usePlane, WAIT_FOR_IDS } from '../support/plane';
 
 const limits = {
@@ -24,6 +25,21 @@ test("work over a cap queues, in order, and does not hold up another person's", 
   expect([a.status, b.status, c.status]).toEqual(Array(3).fill('succeeded'));
   expect(b.startedAt).toBeGreaterThanOrEqual(a.endedAt);
   expect(c.startedAt).toBeGreaterThanOrEqual(b.endedAt);
+});
+
+test("runs that wait for one person's slots leave connections to Postgres for everyone else", async () => {
+  const holder = new pg.Client(plane.env.DATABASE_URL);
+  await holder.connect();
+  onTestFinished(() => holder.end());
+  await holder.query("select pg_advisory_lock(hashtextextended('slots alice', 0))");
+  // More runs than the plane has connections.
+  const runs = await Promise.all(Array.from({ length: 14 }, () => plane.create('exit:done', { harness: 'stub' })));
+  const waiting = `select from pg_stat_activity where datname = current_database() and wait_event = 'advisory'`;
+  await expect.poll(async () => (await holder.query(waiting)).rowCount).toBeGreaterThan(0);
+
+  expect((await plane.run('true', {}, BOB)).status).toBe('succeeded');
+  await holder.query('select pg_advisory_unlock_all()');
+  for (const { id } of runs) expect((await plane.wait(id)).status).toBe('succeeded');
 });
 
 test('parents that wait cannot starve their children at a cap of 1, and depth is limited', async () => {
