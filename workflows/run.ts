@@ -88,7 +88,7 @@ class RunLifecycle {
       const { policy, ends } = this.facts;
       const next = nextStep(policy, ends, this.killed() ? 'kill' : this.overdue);
       if (next.action === 'finish') {
-        if (ends.at(-1)?.unsaved && !this.facts.salvaged) await this.salvage(ends.length + 1);
+        if (ends.at(-1)?.unsaved) await this.salvage();
         this.inbox.woken = false;
         const finish = await activities.finishRun(runId, next.status, next.cause);
         if (finish !== 'checking') return asResult(finish);
@@ -185,11 +185,16 @@ class RunLifecycle {
     return live && (live.awayMs ?? 0);
   }
 
-  /** A runner that only uploads what a dead one left in the workspace. */
-  private async salvage(attempt: number): Promise<void> {
-    const launched = (await this.launch(attempt, true)).state === 'launched';
-    if (!launched || !(await waitFor('its work to be saved', () => this.inbox.ends.has(attempt), SALVAGE_MS)))
-      await activities.abortAttempt(this.runId, attempt);
+  /** A runner that only uploads what a dead one left: its work and its ledger. If it dies too, another follows. */
+  private async salvage(): Promise<void> {
+    while (!this.facts.salvaged) {
+      const attempt = this.facts.ends.length + (this.facts.lostSalvages ?? 0) + 1;
+      const launched = (await this.launch(attempt, true)).state === 'launched';
+      if (!launched || !(await waitFor('its work to be saved', () => this.inbox.ends.has(attempt), SALVAGE_MS)))
+        await activities.abortAttempt(this.runId, attempt);
+      if (this.inbox.ends.get(attempt)?.kind !== 'lost' || !patched('salvage-again')) return;
+      this.facts = { ...(await loadRun(this.runId)), killed: this.facts.killed };
+    }
   }
 
   /** Goes to the host that holds the run's files, or to any other if that one is gone. */

@@ -6,6 +6,8 @@ import { getRun, lockRun } from '../../store/runs/runs';
 import type { ActivityContext } from '../context';
 import { type RunResult, resultOf } from './result';
 
+const MAX_SALVAGES = 5;
+
 export interface RunFacts {
   status: RunStatus;
   killed: boolean;
@@ -13,11 +15,13 @@ export interface RunFacts {
   /** Of the attempts that did real work, in order. */
   ends: AttemptEnd[];
   live?: { attempt: number; salvage: boolean; awayMs?: number };
+  /** No further runner is to be launched to save the work. */
   salvaged: boolean;
   /** Active time left. */
   deadlineMs?: number;
   stopGraceMs: number;
-  /** The histories of releases before 0.2 lack these two. */
+  /** The histories of releases before 0.2 lack these three. */
+  lostSalvages?: number;
   cost?: string;
   result?: RunResult;
 }
@@ -29,13 +33,16 @@ export async function loadRun(context: ActivityContext, runId: string): Promise<
   const live = attempts.find(({ endedAt }) => !endedAt);
   // A person's time does not count toward the deadline.
   const awayMs = live && (live.takenOver || run.takeover) ? Date.now() - live.createdAt : live?.awayMs;
+  const salvages = attempts.filter(({ salvage, endedAt }) => salvage && endedAt);
+  const lostSalvages = salvages.filter(({ outcome }) => outcome?.kind === 'lost').length;
   return {
     status: run.status,
     killed: run.killReason !== undefined,
     policy: policyOf(run, config.limits),
     ends: attempts.filter(({ salvage }) => !salvage).flatMap((attempt) => endOf(attempt) ?? []),
     live: live && { attempt: live.attempt, salvage: live.salvage, awayMs },
-    salvaged: attempts.some(({ salvage, endedAt }) => salvage && endedAt),
+    salvaged: salvages.length > lostSalvages || lostSalvages >= MAX_SALVAGES,
+    lostSalvages,
     deadlineMs: activeDeadlineSeconds && activeDeadlineSeconds * 1000 - activeMsOf(attempts),
     stopGraceMs: config.limits.stopGraceSeconds * 1000,
     cost: costInWords(run.usage),

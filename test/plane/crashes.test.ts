@@ -114,6 +114,31 @@ test('a runner that keeps dying fails its run at maxAttempts, and its files are 
   expect(await plane.patch(id)).toContain('+1\n+2\n');
 });
 
+test.each([
+  { deaths: 2, isSaved: true },
+  { deaths: 5, isSaved: false },
+])('when $deaths runners die while they save the work, it is saved: $isSaved', async ({ deaths, isSaved }) => {
+  // Uploads are told to try again, so that no runner is done before it is killed.
+  await plane.sql(`create function away() returns trigger language plpgsql as $$ begin raise sqlstate '57P03'; end $$;
+    create trigger away before insert on snapshots execute function away()`);
+  const { id } = await plane.create('echo $METAPROMPT_ATTEMPT >> seen; echo begun $METAPROMPT_ATTEMPT; sleep 600');
+  const attempts = () => plane.sql('select claimed_at from attempts where run_id = $1 order by attempt', [id]);
+  try {
+    for (let attempt = 1; attempt <= 2 + deaths; attempt++) {
+      if (attempt <= 2) await plane.untilOutput(id, `begun ${attempt}`);
+      else await expect.poll(async () => (await attempts())[attempt - 1]?.claimed_at).toBeTruthy();
+      process.kill(runnerOf(plane, id).pid, 'SIGKILL');
+    }
+    if (!isSaved) await plane.wait(id);
+  } finally {
+    await plane.sql('drop function away cascade');
+  }
+  const { status, reason, pvcDeleted } = await plane.wait(id);
+  expect([status, reason, !!pvcDeleted]).toEqual(['failed', 'max attempts', isSaved]);
+  expect(await attempts()).toHaveLength(2 + deaths + (isSaved ? 1 : 0));
+  expect((await plane.patch(id)).includes('+1\n+2\n')).toBe(isSaved);
+});
+
 test('killing a run whose runner hangs ends it by force, and its files are still saved', async () => {
   const { id } = await plane.create('echo half > work; echo begun; sleep 600');
   await plane.untilOutput(id, 'begun');
