@@ -6,8 +6,11 @@ import type { Call } from './context';
 export function transactOnce<Answer>(
   call: Call,
   store: (transaction: Transaction) => Promise<Answer>,
+  { locksSlots = false } = {},
 ): Promise<Answer> {
-  return call.database.transaction((transaction) => once(transaction, call.idempotency, () => store(transaction)));
+  const { database, caller, idempotency } = call;
+  const body = (transaction: Transaction): Promise<Answer> => once(transaction, idempotency, () => store(transaction));
+  return locksSlots ? database.transactionFor(caller.user, body) : database.transaction(body);
 }
 
 /** The same after slow or refusable work in `prepare`, which a repeated call skips. */
@@ -15,9 +18,10 @@ export async function idempotently<Prepared, Answer>(
   call: Call,
   prepare: () => Promise<Prepared>,
   store: (transaction: Transaction, prepared: Prepared) => Promise<Answer>,
+  options?: { locksSlots: boolean },
 ): Promise<Answer> {
   const answered = call.idempotency && (await findAnswer<Answer>(call.database, call.idempotency));
   if (answered) return answered;
   const prepared = await prepare();
-  return transactOnce(call, (transaction) => store(transaction, prepared));
+  return transactOnce(call, (transaction) => store(transaction, prepared), options);
 }

@@ -16,7 +16,7 @@ export interface Wait<Value> {
 }
 
 export async function giveUpSlot({ caller: { run }, database, config }: Call): Promise<void> {
-  if (run) await database.transaction((transaction) => waiveSlot(transaction, run, config.limits));
+  if (run) await database.transactionFor(run.owner, (transaction) => waiveSlot(transaction, run, config.limits));
 }
 
 /** Holds a call until `done` or its time-out. A run that has to wait gives up its concurrency slot. */

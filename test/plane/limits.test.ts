@@ -27,19 +27,43 @@ test("work over a cap queues, in order, and does not hold up another person's", 
   expect(c.startedAt).toBeGreaterThanOrEqual(b.endedAt);
 });
 
-test("runs that wait for one person's slots leave connections to Postgres for everyone else", async () => {
+/** Holds Alice's slots while `begin` makes more work wait for them than the plane has connections. */
+async function expectBobUnhindered(begin) {
   const holder = new pg.Client(plane.env.DATABASE_URL);
   await holder.connect();
   onTestFinished(() => holder.end());
   await holder.query("select pg_advisory_lock(hashtextextended('slots alice', 0))");
-  // More runs than the plane has connections.
-  const runs = await Promise.all(Array.from({ length: 14 }, () => plane.create('exit:done', { harness: 'stub' })));
+  const begun = Promise.all(Array.from({ length: 14 }, begin));
   const waiting = `select from pg_stat_activity where datname = current_database() and wait_event = 'advisory'`;
   await expect.poll(async () => (await holder.query(waiting)).rowCount).toBeGreaterThan(0);
 
   expect((await plane.run('true', {}, BOB)).status).toBe('succeeded');
   await holder.query('select pg_advisory_unlock_all()');
+  return begun;
+}
+
+test("runs that wait for one person's slots leave connections to Postgres for everyone else", async () => {
+  const runs = await expectBobUnhindered(() => plane.create('exit:done', { harness: 'stub' }));
   for (const { id } of runs) expect((await plane.wait(id)).status).toBe('succeeded');
+});
+
+test('calls that give up a slot leave connections to Postgres for everyone else', async () => {
+  const { id } = await plane.create(`${SHOW_TOKEN}; sleep 600`);
+  const token = await plane.tokenOf(id);
+  const spawned = await plane.call('job.spawn', { agents: [{ harness: 'stub', prompt: 'exit:done' }] }, token);
+  const runIds = Object.values(spawned.runIds);
+  await plane.untilStatus(runIds[0], 'queued');
+  for (const { rollup } of await expectBobUnhindered(() => plane.call('job.wait', { runIds }, token)))
+    expect(rollup.combined).toContain('succeeded: done');
+  await plane.call('run.kill', { runId: id });
+});
+
+test("calls that set a tag's cap leave connections to Postgres for everyone else", async () => {
+  const cap = { tag: 'fan', maxConcurrent: 2 };
+  for (const caps of await expectBobUnhindered(() => plane.call('subagent.cap', cap))) expect(caps).toEqual([cap]);
+  const spawn = () => plane.call('subagent.spawn', { ...cap, harness: 'stub', prompt: 'exit:done' });
+  for (const { sessionId } of await expectBobUnhindered(spawn))
+    expect((await plane.wait(sessionId)).status).toBe('succeeded');
 });
 
 test('parents that wait cannot starve their children at a cap of 1, and depth is limited', async () => {

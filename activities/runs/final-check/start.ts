@@ -24,7 +24,7 @@ export function startFinalRun(
     origin: { kind: `final-${role}` },
     spawnKey: `final-${role}${number > 1 ? `-${number}` : ''}`,
   });
-  return database.transaction(async (transaction) => {
+  return database.transactionFor(root.owner, async (transaction) => {
     await lockTree(transaction, root.rootRunId);
     const { killReason } = await lockRun(transaction, root.id);
     if (killReason !== undefined || (await findFinalRuns(transaction, root.id)).length > earlier.length) return;

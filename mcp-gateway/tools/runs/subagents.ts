@@ -83,11 +83,12 @@ export const subagentTools = [
             ? planAt({ sha: ref })
             : Promise.reject(error),
         );
-      const { runId } = await idempotently(call, makePlan, async (transaction, plan) => {
+      const store = async (transaction: Transaction, plan: LaunchPlan): Promise<LaunchPlan['launched']> => {
         await storeRuns(transaction, plan, call.config.limits);
         if (tag && maxConcurrent) await setCap(call, transaction, tag, maxConcurrent);
         return plan.launched;
-      });
+      };
+      const { runId } = await idempotently(call, makePlan, store, { locksSlots: !!maxConcurrent });
       return { sessionId: runId as string };
     },
   }),
@@ -166,7 +167,10 @@ export const subagentTools = [
     async handle({ tag, maxConcurrent }, call) {
       const { caller, database } = call;
       if (!tag !== (maxConcurrent === undefined)) throw refusalAt(['tag'], 'goes together with maxConcurrent');
-      if (tag) await database.transaction((transaction) => setCap(call, transaction, tag, maxConcurrent ?? undefined));
+      if (tag)
+        await database.transactionFor(caller.user, (transaction) =>
+          setCap(call, transaction, tag, maxConcurrent ?? undefined),
+        );
       return findTagCaps(database, caller.user, caller.run?.id);
     },
   }),
